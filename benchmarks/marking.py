@@ -29,7 +29,7 @@ from grader.bridge.ledger import Ledger
 from grader.commands import main
 from grader.course import open_course
 from grader.results.marking.page import MarkingPages, shares
-from grader.results.marks import mark_of
+from grader.results.marks import LabMarks
 from marking_page import Marker
 
 MOVES = 100
@@ -55,7 +55,7 @@ def first_page(worked: dict, lab_id: str, size: int) -> tuple[Path, str]:
     lab = load_lab(course.directory, lab_id)
     questions = load_questions(course.directory, lab)
     with open_gradebook(course.directory) as gradebook:
-        graded = mark_of(course, gradebook, lab.id, "first")
+        graded = LabMarks(course, gradebook, lab.id).of("first")
         marks = [replace(graded, student=str(n), folder=Path(f"work/{n}")) for n in range(size)]
         share, *others = shares(list(questions), [mark.student for mark in marks], [""])
         for student in share.answers:

@@ -23,7 +23,7 @@ from grader.authoring.labs import Lab, lab_ids, load_lab
 from grader.authoring.rubrics import Question, load_questions
 from grader.authoring.self_checks import self_check_files, write_self_checks
 from grader.bridge.generating import generate_release, generate_solution
-from grader.bridge.gradebook import lock_for_writing, open_gradebook
+from grader.bridge.gradebook import commit, lock_for_writing, open_gradebook
 from grader.bridge.judgements import Judgements, refuse_lost_items
 from grader.bridge.ledger import Ledger
 from grader.bridge.registering import Notebooks, refuse_losses, register
@@ -55,7 +55,7 @@ def build(course: Course, say: Callable[[str], None] = print, only: str = "*") -
         lock_for_writing(gradebook)
         _refuse_losses(gradebook, drafts)
         lines = [line for draft in drafts for line in _register(course, gradebook, draft)]
-        _publish(course, drafts, gradebook.db.commit)
+        _publish(course, drafts, gradebook)
     for line in lines:
         say(line)
 
@@ -154,7 +154,7 @@ def _register(course: Course, gradebook: Gradebook, draft: _Draft) -> Iterator[s
         )
 
 
-def _publish(course: Course, drafts: list[_Draft], commit: Callable[[], None]) -> None:
+def _publish(course: Course, drafts: list[_Draft], gradebook: Gradebook) -> None:
     """Each file is written beside its place first, so that a full disk replaces none of them."""
     labs = [draft.lab for draft in drafts if draft.lab]
     for lab in labs:
@@ -171,7 +171,7 @@ def _publish(course: Course, drafts: list[_Draft], commit: Callable[[], None]) -
                     file.write((made / path).read_bytes())
                     file.flush()
                     shutil.copymode(made / path, file.name)
-        commit()
+        commit(gradebook)
     for path in leftovers:
         path.unlink(missing_ok=True)
     for draft in drafts:

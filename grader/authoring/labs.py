@@ -14,7 +14,7 @@ from grader.authoring.distribution import SHIPPED
 from grader.course import folder_of, notebook_of
 
 TEST_PREFIX = "test_"
-_LAB_MARK = re.compile(r"\bgrader\.guard\b")
+_LAB_MARK = re.compile(rb"\bgrader\.guard\b")
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ def lab_ids(course: CourseDirectory) -> list[str]:
     return [
         lab
         for lab, path in notebooks.items()
-        if path.is_file() and _LAB_MARK.search(path.read_text(encoding="utf-8"))
+        if path.is_file() and _LAB_MARK.search(path.read_bytes())
     ]
 
 

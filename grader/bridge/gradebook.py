@@ -1,7 +1,8 @@
 """Opening nbgrader's gradebook, and finding things in it."""
 
 import sqlite3
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Protocol
 
 from nbgrader.api import Assignment, Gradebook, MissingEntry, SubmittedAssignment
@@ -51,6 +52,27 @@ def lock_for_writing(gradebook: Gradebook) -> None:
     """Until the commit, no marker can save between what we read and what we write."""
     table = Assignment.__table__
     gradebook.db.execute(update(table).where(false()).values(name=table.c.name))
+
+
+@contextmanager
+def transaction(gradebook: Gradebook) -> Iterator[None]:
+    """What the block writes is saved together, or not at all."""
+    try:
+        lock_for_writing(gradebook)
+        yield
+        commit(gradebook)
+    except BaseException:
+        gradebook.db.rollback()
+        raise
+
+
+def commit(gradebook: Gradebook) -> None:
+    gradebook.db.commit()
+
+
+def assignment_id(gradebook: Gradebook, lab: str) -> str:
+    """Drawn when the lab was first built, so no other course's lab has it."""
+    return gradebook.find_assignment(lab).id
 
 
 def require_registered(gradebook: Gradebook, lab: GradedCells) -> None:

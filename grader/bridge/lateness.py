@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from datetime import datetime
 
-from nbgrader.api import Gradebook
+from nbgrader.api import Gradebook, SubmittedAssignment
 from nbgrader.preprocessors import AssignLatePenalties
 from traitlets.config import Config
 
@@ -14,6 +14,17 @@ def due_date(gradebook: Gradebook, lab: str) -> datetime | None:
 
 def set_due_date(gradebook: Gradebook, lab: str, due: datetime | None) -> None:
     gradebook.find_assignment(lab).duedate = due
+
+
+def set_late_penalty(
+    gradebook: Gradebook,
+    submission: SubmittedAssignment,
+    for_score: Callable[[float], float | None],
+) -> None:
+    (notebook,) = submission.notebooks
+    gradebook.db.flush()
+    gradebook.db.refresh(notebook)  # its score is a query, which a new mark leaves stale
+    notebook.late_submission_penalty = for_score(notebook.score) or None
 
 
 def late_plugin(config: Config) -> Callable[[str, float, float], float]:

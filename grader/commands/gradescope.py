@@ -14,8 +14,8 @@ import grader
 from course_lib.checks.lab_checks import BESIDE
 from grader.authoring.build import require_built
 from grader.authoring.distribution import SHIPPED, package_files, tree, write_zip
-from grader.authoring.labs import folder_of, load_lab
-from grader.course import open_course
+from grader.authoring.labs import load_lab
+from grader.course import folder_of, open_course
 from grader.grading import secret_seed
 
 MEMORY_GB = 2  # see docs/installing.md

@@ -7,7 +7,7 @@ from nbgrader.api import Gradebook
 
 from course_lib.printing import printable
 from grader.authoring.labs import Lab, load_lab, students_of
-from grader.bridge.gradebook import open_gradebook, require_registered
+from grader.bridge.gradebook import open_gradebook, require_registered, transaction
 from grader.commands.roster import attendance
 from grader.course import Course, open_course
 from grader.grading.attempts import Arrival
@@ -31,8 +31,8 @@ def run(args: argparse.Namespace) -> None:
     with open_gradebook(course.directory) as gradebook:
         require_registered(gradebook, lab)
         done = import_submissions(course, gradebook, lab.id, args.path, sheet)
-        Deadline(course, gradebook, lab).settle_all()
-        gradebook.db.commit()
+        with transaction(gradebook):
+            Deadline(course, gradebook, lab).settle_all()
         lines = _arrivals(lab.id, done) + _lateness(course, gradebook, lab)
         if Roster.load(gradebook).people:
             lines += attendance(course, gradebook, lab.id)

@@ -12,13 +12,13 @@ from course_lib.files import write_atomically
 from course_lib.printing import printable
 from grader.authoring.labs import load_lab
 from grader.authoring.rubrics import amend_rubrics, load_questions
-from grader.bridge.gradebook import lock_for_writing, open_gradebook, require_registered
+from grader.bridge.gradebook import assignment_id, open_gradebook, require_registered, transaction
 from grader.bridge.judgements import Judgements, refuse_lost_items
 from grader.bridge.ledger import Ledger
-from grader.course import Course, lab_lock, notebook_of, open_course
+from grader.course import Course, lab_lock, open_course
 from grader.results.marking.marks_file import MarksFile, read_marks_file
 from grader.results.marking.merging import Merge
-from grader.results.marking.page import MarkingPages, shares, was_read
+from grader.results.marking.page import MarkingPages, shares
 from grader.results.marks import Mark, Status, class_marks
 
 FOLDER = "marking"
@@ -53,11 +53,10 @@ def write_pages(course: Course, lab_id: str, markers: Sequence[str]) -> None:
     with open_gradebook(course.directory) as gradebook:
         marks = class_marks(course, gradebook, lab.id)
         refuse_lost_items(gradebook, lab.id, questions)
-        if not (students := [mark.student for mark in marks if was_read(mark)]):
+        if not (students := [mark.student for mark in marks if mark.was_read]):
             raise CourseError(f"Nothing in {lab.id} is graded yet. Run `lmgrader grade {lab.id}`.")
         judgements = Judgements(Ledger(course.directory, gradebook, lab.id))
-        assignment = gradebook.find_assignment(lab.id).id
-        pages = MarkingPages(lab, assignment, questions, marks, judgements)
+        pages = MarkingPages(lab, assignment_id(gradebook, lab.id), questions, marks, judgements)
         for share in shares(names, students, markers):
             name = "-".join(map(str, filter(None, [lab.id, share.marker, share.part])))
             path = course.root / FOLDER / f"{name}.html"
@@ -71,20 +70,18 @@ def write_pages(course: Course, lab_id: str, markers: Sequence[str]) -> None:
 
 def merge(course: Course, lab_id: str, paths: Sequence[Path], overrule: bool) -> None:
     lab = load_lab(course.directory, lab_id)
-    source = notebook_of(course.directory, "source", lab.id)
     with lab_lock(course.directory, lab.id), open_gradebook(course.directory) as gradebook:
         require_registered(gradebook, lab)
         questions = load_questions(course.directory, lab)
-        files = [_read(path, lab.id, gradebook.find_assignment(lab.id).id) for path in paths]
-        lock_for_writing(gradebook)
-        refuse_lost_items(gradebook, lab.id, questions)
-        judgements = Judgements(Ledger(course.directory, gradebook, lab.id))
-        marks = class_marks(course, gradebook, lab.id)
-        outcome = Merge(questions, marks, judgements, overrule).take(files)
-        moved = judgements.follow(questions)
-        if outcome.item_changes:  # first, so that no mark ever uses an item that is not there
-            amend_rubrics(source, outcome.item_changes)
-        gradebook.db.commit()
+        files = [_read(path, lab.id, assignment_id(gradebook, lab.id)) for path in paths]
+        with transaction(gradebook):
+            refuse_lost_items(gradebook, lab.id, questions)
+            judgements = Judgements(Ledger(course.directory, gradebook, lab.id))
+            marks = class_marks(course, gradebook, lab.id)
+            outcome = Merge(questions, marks, judgements, overrule).take(files)
+            moved = judgements.follow(questions)
+            if outcome.item_changes:  # before the commit, so that no mark uses a missing item
+                amend_rubrics(lab.source, outcome.item_changes)
         marks = class_marks(course, gradebook, lab.id)
 
     print(f"Marks merged: {outcome.merged}.")
@@ -121,7 +118,7 @@ def _read(path: Path, lab: str, assignment: str) -> MarksFile:
 
 
 def _say_what_is_left(marks: Sequence[Mark]) -> None:
-    waiting = sum(cell.score is None for m in marks if was_read(m) for cell in m.cells.values())
+    waiting = sum(cell.score is None for m in marks if m.was_read for cell in m.cells.values())
     print(f"Answers that wait for a mark: {waiting}.")
     advice = {Status.NOT_GRADED: "Not graded yet", Status.UNGRADABLE: "To mark in formgrader"}
     for status, title in advice.items():

@@ -17,7 +17,8 @@ from course_lib.errors import CourseError
 from grader.authoring.labs import lab_ids, load_lab, students_of
 from grader.bridge import hooks
 from grader.bridge.exchange import CollectEveryAttempt
-from grader.bridge.gradebook import open_gradebook
+from grader.bridge.gradebook import open_gradebook, transaction
+from grader.bridge.students import student_names
 from grader.course import folder_of, notebook_of
 from grader.grading import origin
 from grader.grading.attempts import Arrival, open_attempts
@@ -58,8 +59,8 @@ def _autograde_lab(converter: Autograde, lab: str) -> None:
     course, log, outcomes = converter.coursedir, converter.log, []
     with open_batch(hooks.course_of(converter), lab) as batch:
         everyone = students_of(course, lab, course.student_id)
-        known = {student.id for student in batch.ledger.gradebook.students}
-        if not converter.create_student and (unknown := set(everyone) - known):
+        known = student_names(batch.ledger.gradebook).keys()
+        if not converter.create_student and (unknown := everyone - known):
             raise CourseError(f"Not in the gradebook: {', '.join(sorted(unknown))}.")
         students = everyone if converter.force else batch.outdated(everyone)
         log.info("%s: %d to grade, %d unchanged", lab, len(students), len(everyone) - len(students))
@@ -85,8 +86,8 @@ def generate_feedback(converter: GenerateFeedback) -> None:
     with open_gradebook(course.directory) as gradebook:
         for lab in (load_lab(course.directory, id) for id in _labs(course.directory)):
             marks = LabMarks(course, gradebook, lab.id)
-            marks.deadline.settle_all()
-            gradebook.db.commit()
+            with transaction(gradebook):
+                marks.deadline.settle_all()
             names = dict(entries(course, gradebook, lab.id))
             for student in students_of(course.directory, lab.id, course.directory.student_id):
                 graded = folder_of(course.directory, "autograded", lab.id, student)

@@ -16,6 +16,7 @@ from grader.bridge.gradebook import (
     find_submission,
     open_gradebook,
     require_registered,
+    transaction,
 )
 from grader.bridge.ledger import Ledger
 from grader.course import Course, folder_of, notebook_of
@@ -138,9 +139,9 @@ class Batch:
             if on_move is OnMove.LIST:
                 return Outcome(student, moves=moves)
             if others:
-                save_scores(self.ledger, student, [attempt.basis for attempt in others])
+                with transaction(self.ledger.gradebook):
+                    save_scores(self.ledger, student, [attempt.basis for attempt in others])
             if moves and on_move is OnMove.HOLD:
-                self.ledger.gradebook.db.commit()
                 return Outcome(student, moves=moves)
             verdict = enter(self.ledger, self.deadline, student, counting, self.release)
         except (MachineFailure, OSError) as error:
@@ -157,13 +158,11 @@ class Batch:
         return [*filter(None, [changed_answers(cells), advice(self.ledger, self.deadline, state)])]
 
     def _fail(self, student: str, error: Exception, on_move: OnMove) -> Outcome:
-        self.ledger.gradebook.db.rollback()
         cause = str(error).rstrip(".") + "."
         if on_move is not OnMove.LIST:
-            with suppress(GradebookUnavailable):  # a full disk has no room for the cause either
+            # A full disk has no room for the cause either.
+            with suppress(GradebookUnavailable), transaction(self.ledger.gradebook):
                 note_failure(self.ledger, student, cause)
-                self.ledger.gradebook.db.commit()
-            self.ledger.gradebook.db.rollback()
         return Outcome(student, failure=cause)
 
 

@@ -10,7 +10,7 @@ from nbgrader.api import Gradebook, SubmittedAssignment
 from course_lib.errors import CourseError
 from grader.authoring.labs import Lab
 from grader.bridge.gradebook import find_submission
-from grader.bridge.lateness import due_date, late_plugin
+from grader.bridge.lateness import due_date, late_plugin, set_late_penalty
 from grader.course import Course, folder_of
 from grader.grading.allowances import (
     INSTRUCTOR,
@@ -68,9 +68,8 @@ class Deadline:
 
     def settle(self, submission: SubmittedAssignment) -> None:
         """Copy the penalty to where nbgrader's own pages read it. The caller commits."""
-        (notebook,) = submission.notebooks
-        penalty = self.judge(submission.student_id, notebook.score).penalty
-        notebook.late_submission_penalty = penalty or None
+        student = submission.student_id
+        set_late_penalty(self.gradebook, submission, lambda x: self.judge(student, x).penalty)
 
     def settle_all(self) -> None:
         for submission in self.gradebook.assignment_submissions(self.lab.id):

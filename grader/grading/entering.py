@@ -15,7 +15,7 @@ from course_lib.files import atomic_writer
 from grader.authoring.labs import TEST_PREFIX, Lab
 from grader.authoring.rubrics import load_questions
 from grader.bridge.basis import Answer, Basis, code_answer, points_for
-from grader.bridge.gradebook import find_or_add_submission, find_submission, lock_for_writing
+from grader.bridge.gradebook import find_or_add_submission, find_submission, transaction
 from grader.bridge.judgements import Judgements
 from grader.bridge.ledger import Ledger
 from grader.course import folder_of
@@ -105,18 +105,18 @@ def enter(
     files |= {p.name: p.read_bytes() for p in files_in(submitted) if p.name in EXCHANGE_FILES}
 
     if submission := find_submission(gradebook, lab, student):
-        ledger.adopt(submission)
-    gradebook.db.commit()
+        with transaction(gradebook):
+            ledger.adopt(submission)
     with ExitStack() as replacements:
         for name, content in files.items():  # a full disk shows here, before anything is lost
             file = replacements.enter_context(atomic_writer(out / name))
             file.write(content)
             file.flush()
-        lock_for_writing(gradebook)  # and a locked gradebook here
-        for name in (FILE_NAME, f"{lab}.ipynb", *EXCHANGE_FILES):
-            (out / name).unlink(missing_ok=True)
-        shutil.rmtree(feedback, ignore_errors=True)
-        _record(ledger, deadline, student, examined, timestamp)
+        with transaction(gradebook):  # and a locked gradebook here
+            for name in (FILE_NAME, f"{lab}.ipynb", *EXCHANGE_FILES):
+                (out / name).unlink(missing_ok=True)
+            shutil.rmtree(feedback, ignore_errors=True)
+            _record(ledger, deadline, student, examined, timestamp)
     return verdict
 
 
@@ -131,7 +131,4 @@ def _record(
     if before and before.earlier:  # a mark may have come back, from before its rubric changed
         Judgements(ledger).follow(load_questions(ledger.course, examined.lab), only=student)
     note_failure(ledger, student, None)
-    ledger.gradebook.db.flush()
-    ledger.gradebook.db.expire_all()  # a notebook's score is a query, and is stale by now
     deadline.settle(submission)
-    ledger.gradebook.db.commit()

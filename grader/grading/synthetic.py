@@ -9,9 +9,9 @@ from nbformat import NotebookNode
 
 from course_lib.files import write_atomically
 from grader.authoring.catalogue import load_catalogue
-from grader.authoring.labs import Lab, folder_of, grade_id, notebook_of, read_notebook
+from grader.authoring.labs import Lab, grade_id, read_notebook
 from grader.bridge.gradebook import open_gradebook
-from grader.course import Course
+from grader.course import Course, folder_of, notebook_of
 from grader.grading.origin import SYNTHETIC, Origin
 
 

@@ -11,6 +11,7 @@ from course_lib.checks.finding.cells import lab_of
 from course_lib.checks.finding.notebook_file import read_cells
 from course_lib.errors import CourseError
 from grader.authoring.labs import lab_ids, load_lab, students_of
+from grader.bridge.gradebook import transaction
 from grader.bridge.students import name_student, student_names
 from grader.course import Course, folder_of
 from grader.grading.allowances import WORKSHEET, state_lateness
@@ -60,12 +61,12 @@ def import_submissions(
         names, lateness = student_names(gradebook), StatedLateness(roster, lab, rows)
         filing = Filing(roster, lab, origins_of(course, gradebook, lab), names, owners)
         ids = {owner: filing.id_for(origin) for owner, origin in origins.items()}
-        for owner, student in ids.items():
-            _name(gradebook, roster, student, names.get(student, ""), origins[owner])
-            if (seconds := lateness.of(origins[owner])) is not None:
-                state_lateness(gradebook, lab, student, staged[owner][-1], WORKSHEET, seconds)
-        roster.save(gradebook)
-        gradebook.db.commit()
+        with transaction(gradebook):
+            for owner, student in ids.items():
+                _name(gradebook, roster, student, names.get(student, ""), origins[owner])
+                if (seconds := lateness.of(origins[owner])) is not None:
+                    state_lateness(gradebook, lab, student, staged[owner][-1], WORKSHEET, seconds)
+            roster.save(gradebook)
 
         for owner, student in ids.items():
             current = folder_of(course.directory, "submitted", lab, student)

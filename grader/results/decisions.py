@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from nbgrader.api import Gradebook
 
 from grader.authoring.labs import Lab
-from grader.bridge.gradebook import lock_for_writing
+from grader.bridge.gradebook import transaction
 from grader.course import Course
 from grader.grading.deadline import Deadline
 from grader.results.marks import Mark, Status
@@ -23,12 +23,10 @@ def deciding(course: Course, gradebook: Gradebook, labs: Sequence[Lab]) -> Itera
         for id_ in each.seat.own or [each.seat.student]
     }
     moved: list[str] = []
-    lock_for_writing(gradebook)
-    yield moved
-    gradebook.db.flush()
-    for lab in labs:
-        Deadline(course, gradebook, lab).settle_all()
-    gradebook.db.commit()
+    with transaction(gradebook):
+        yield moved
+        for lab in labs:
+            Deadline(course, gradebook, lab).settle_all()
     for lab in labs:
         for each in standings(course, gradebook, lab.id):
             known = (before.get((lab.id, id_)) for id_ in (*each.seat.own, each.seat.student))

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from nbgrader.api import Gradebook
 
+from course_lib.errors import CourseError
 from grader.authoring.labs import load_lab
 from grader.bridge.gradebook import require_registered
 from grader.bridge.ledger import CellMark, Ledger
@@ -14,9 +15,8 @@ from grader.grading.comparing import advice
 from grader.grading.deadline import Deadline
 from grader.grading.graded import Graded, NotGraded, changed_answers, graded
 from grader.grading.seats import entries
+from grader.grading.submission import SubmissionReader, Work
 from grader.grading.verdict import Verdict
-
-__all__ = ["CellMark", "LabMarks", "Mark", "Status", "class_marks", "mark_of"]
 
 
 class Status(StrEnum):
@@ -43,10 +43,20 @@ class Mark:
     folder: Path | None = None  # of the attempt that the marks are for
 
     @property
+    def was_read(self) -> bool:
+        return self.verdict is not None and self.verdict.status == "graded"
+
+    def work(self, reader: SubmissionReader) -> Work | None:
+        """None if it could not be graded, or if its files have since been taken away."""
+        try:
+            return reader.read(self.folder) if self.folder and self.was_read else None
+        except CourseError:
+            return None
+
+    @property
     def by_hand(self) -> bool:
         """The grader could not read the file, and a person has given every mark."""
-        unreadable = self.verdict is not None and self.verdict.status != "graded"
-        return unreadable and self.status != Status.UNGRADABLE
+        return bool(self.verdict) and not self.was_read and self.status != Status.UNGRADABLE
 
     @property
     def so_far(self) -> float | None:
@@ -103,7 +113,3 @@ class LabMarks:
 def class_marks(course: Course, gradebook: Gradebook, lab: str) -> list[Mark]:
     marks = LabMarks(course, gradebook, lab)
     return [marks.of(student, name) for student, name in entries(course, gradebook, lab)]
-
-
-def mark_of(course: Course, gradebook: Gradebook, lab: str, student: str, name: str = "") -> Mark:
-    return LabMarks(course, gradebook, lab).of(student, name)

@@ -14,7 +14,6 @@ from grader.grading.submission import SubmissionReader
 from grader.results.copies.cases import Case, cases_of
 from grader.results.copies.flags import find_matches
 from grader.results.copies.traces import trace_of
-from grader.results.marking.page import work_of
 from grader.results.marks import Mark, Status
 from grader.results.pages import render
 
@@ -122,6 +121,6 @@ def _question(question: Question, graded: Sequence[Mark], judgements: Judgements
 
 def _copies(lab: Lab, questions: Mapping[str, Question], marks: Sequence[Mark]) -> list[Case]:
     reader = SubmissionReader(lab, {})
-    works = ((mark.student, work_of(mark, reader)) for mark in marks)
+    works = ((mark.student, mark.work(reader)) for mark in marks)
     traces = {student: trace_of(work) for student, work in works if work}
     return cases_of(find_matches(lab, questions, traces))

@@ -17,7 +17,7 @@ from grader.commands import main
 from grader.course import open_course
 from grader.results.feedback import feedback_page
 from grader.results.marking.page import MAX_STUDENTS, shares
-from grader.results.marks import mark_of
+from grader.results.marks import LabMarks
 from marking_page import Marker, mark_all
 from rich_notebook import LAB, QUESTIONS, demonstration, plot
 from support import LABS, ROOT, cell, gradebook, mark_by_hand, solved, submit
@@ -83,7 +83,7 @@ def feedback(student):
     course = open_course()
     with open_gradebook(course.directory) as book:
         lab = load_lab(course.directory, LAB)
-        return feedback_page(course, book, lab, mark_of(course, book, LAB, student))
+        return feedback_page(course, book, lab, LabMarks(course, book, LAB).of(student))
 
 
 def give(marker, number, *keys):

@@ -13,7 +13,7 @@ from grader.bridge.gradebook import open_gradebook
 from grader.bridge.ledger import AnswerChanged, Ledger
 from grader.course import open_course
 from grader.grading import entering
-from grader.results.marks import mark_of
+from grader.results.marks import LabMarks
 from small_term import LAB, TEST, UNREADABLE, Attempt, result
 from support import gradebook, run, submit
 
@@ -23,7 +23,7 @@ SLIP = round(2 * result("slip", "strict").share, 2)
 def mark(student="11"):
     course = open_course()
     with open_gradebook(course.directory) as book:
-        return mark_of(course, book, LAB, student)
+        return LabMarks(course, book, LAB).of(student)
 
 
 def choose(term, number):

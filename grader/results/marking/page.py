@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from importlib.resources import files
 from typing import Any
 
-from course_lib.errors import CourseError
 from grader.authoring.labs import Lab
 from grader.authoring.rubrics import Question
 from grader.bridge.judgements import Judgements, standing
@@ -33,18 +32,6 @@ class Share:
     marker: str
     part: int = 0  # from 1, if the marker has several pages
     answers: dict[str, list[str]] = field(default_factory=dict)  # student -> questions
-
-
-def was_read(mark: Mark) -> bool:
-    return mark.verdict is not None and mark.verdict.status == "graded"
-
-
-def work_of(mark: Mark, reader: SubmissionReader) -> Work | None:
-    """None if it could not be graded, or if its files have since been taken away."""
-    try:
-        return reader.read(mark.folder) if mark.folder and was_read(mark) else None
-    except CourseError:
-        return None
 
 
 def shares(
@@ -84,7 +71,7 @@ class MarkingPages:
         students = []
         for place, (student, names) in enumerate(share.answers.items()):
             mark = self.marks[student]
-            work = work_of(mark, self.reader)
+            work = mark.work(self.reader)
             viewer = Viewer(work.files if work else {})
             on_student()
             texts = {}
