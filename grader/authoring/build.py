@@ -21,7 +21,7 @@ from grader.authoring.distribution import tree
 from grader.authoring.handed_out import remember_release
 from grader.authoring.labs import Lab, lab_ids, load_lab
 from grader.authoring.rubrics import Question, load_questions
-from grader.authoring.self_checks import self_check_files, write_self_checks
+from grader.authoring.self_checks import require_current, self_check_files, write_self_checks
 from grader.bridge.generating import generate_release, generate_solution
 from grader.bridge.gradebook import commit, lock_for_writing, open_gradebook
 from grader.bridge.judgements import Judgements, refuse_lost_items
@@ -66,15 +66,16 @@ def check_build(course: Course, only: str = "*") -> None:
         _refuse_losses(gradebook, drafts)
 
 
-def require_built(course: Course, assignment: Lab | str) -> None:
+def require_built(course: Course, name: str) -> None:
     """Refuse a release that is not what the source gives today: it could even be a solution."""
-    name = assignment if isinstance(assignment, str) else assignment.id
     _refuse_stray_files(course.directory, name)
     with tempfile.TemporaryDirectory() as scratch:
         generate_release(course, name, Path(scratch))
         expected = dict(tree(Path(scratch, name), ""))
     if dict(tree(folder_of(course.directory, "release", name), "")) != expected:
         raise CourseError(f"release/{name} does not match its source. Run `lmgrader build`.")
+    if name in lab_ids(course.directory):
+        require_current(load_lab(course.directory, name))
 
 
 def plain_assignments(course: CourseDirectory) -> list[str]:

@@ -52,6 +52,16 @@ def self_check_files(lab: Lab) -> dict[str, str]:
     return files
 
 
+def require_current(lab: Lab) -> None:
+    """Refuse self-checks that were built before the last edit in exercises/."""
+    built = lab.release / BESIDE if (lab.release / BESIDE).is_dir() else RELEASED / lab.id
+    for name, content in self_check_files(lab).items():
+        if not (built / name).exists() or (built / name).read_text(encoding="utf-8") != content:
+            raise CourseError(
+                f"The self-check of {Path(name).stem} is out of date. Run `lmgrader build`."
+            )
+
+
 def with_index(lab: Lab, files: dict[str, str]) -> dict[str, str]:
     """The index describes the lab's release, so that must be in place."""
     index = {

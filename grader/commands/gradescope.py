@@ -34,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     course = open_course()
     lab = load_lab(course.directory, args.lab)
-    require_built(course, lab)
+    require_built(course, lab.id)
     files = package_files(grader) | package_files(course_lib)
     for step in ("source", "release"):
         files |= tree(folder_of(course.directory, step, lab.id), f"{step}/{lab.id}")

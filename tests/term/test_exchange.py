@@ -1,6 +1,7 @@
 """nbgrader's exchange, with a student who has a folder of their own, as on a JupyterHub."""
 
 import getpass
+import shutil
 
 import pytest
 from nbgrader.auth import Authenticator
@@ -9,8 +10,8 @@ from nbgrader.exchange import default
 from traitlets.config import Config
 
 from grader.grading.times import timestamp_of
-from small_term import LAB, Attempt, press
-from support import gradebook, run, submit
+from small_term import EXERCISE, LAB, Attempt, press
+from support import ROOT, gradebook, run, submit
 
 STUDENT = getpass.getuser()
 
@@ -87,3 +88,12 @@ def test_a_link_in_the_exchange_is_not_followed(term, home):
     (inbound / "copy.ipynb").symlink_to(term.root / "solutions" / LAB / f"{LAB}.ipynb")
     assert "holds a link" in press("collect", LAB)[1]
     assert not list(term.root.glob("submitted/**/*.ipynb"))
+
+
+def test_self_checks_from_before_an_edit_are_not_handed_out(term, home):
+    (term.root / "exercises").unlink()  # a link to the repository's
+    folder = shutil.copytree(ROOT / "exercises" / EXERCISE, term.root / "exercises" / EXERCISE)
+    probe = folder / "probe.py"
+    probe.write_text(probe.read_text() + "\nEDITED = True\n")
+    succeeded, log = press("release_assignment", LAB)
+    assert not succeeded and "is out of date. Run `lmgrader build`" in log
