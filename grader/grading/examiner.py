@@ -8,6 +8,7 @@ from course_lib.checks.finding.answers import grade_notebook
 from course_lib.checks.finding.notebook_file import Cell
 from course_lib.checks.judging.results import Result
 from course_lib.checks.lab_checks import known_labs
+from course_lib.checks.probing.observations import says_out_of_memory
 from course_lib.checks.wording.panels import as_text
 from course_lib.errors import CourseError
 from grader.authoring.answer_key import trusted_runner
@@ -52,7 +53,7 @@ class Examiner:
     def _grade(self, cells: list[Cell], sandbox: Sandbox) -> dict[str, Result]:
         results = grade_notebook(cells, list(self.tests.values()), sandbox.run)
         for result in results.values():
-            if "MemoryError" in result.cause or "can't allocate memory" in result.cause:
+            if says_out_of_memory(result.cause):
                 result.cause = limits.OUT_OF_MEMORY
         return results
 

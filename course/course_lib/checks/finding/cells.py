@@ -4,7 +4,6 @@ import __future__
 
 import ast
 import hashlib
-import linecache
 import re
 import traceback
 import warnings
@@ -16,6 +15,7 @@ from typing import Any
 from IPython.core.inputtransformer2 import TransformerManager
 
 from course_lib.checks.finding.statements import Statement, compile_statement
+from course_lib.checks.probing.observations import own_lines
 
 # These magics run the rest of their cell as it stands.
 _WRAPPING_MAGIC = re.compile(r"\A\s*%%(?:time|capture|prun)\b.*")
@@ -42,11 +42,7 @@ class Failure:
 
     @classmethod
     def of_running(cls, error: BaseException, namespace: dict[str, Any]) -> "Failure":
-        lines = [
-            linecache.getline(frame.f_code.co_filename, number).strip()
-            for frame, number in traceback.walk_tb(error.__traceback__)
-            if frame.f_globals is namespace
-        ]
+        lines = [line for _, line in own_lines(error, namespace)]
         message = traceback.format_exception_only(error)[-1].strip()
         return cls(message[:300], lines[0][:300] if lines else "")
 

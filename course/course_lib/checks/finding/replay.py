@@ -30,6 +30,7 @@ from course_lib.checks.finding.unavailable import (
     Witness,
     origin_of,
 )
+from course_lib.checks.probing.observations import says_out_of_memory
 
 # What every lab's first cell sets.
 PRELOADED = {"math": math, "torch": torch, "nn": torch.nn, "F": torch.nn.functional, "SEED": 0}
@@ -172,6 +173,6 @@ class Replay:
 
 
 def _may_be_the_machines(error: Exception) -> bool:
-    words = ("CUDA", "MPS", "can't allocate memory")
-    lacking = OSError, EOFError, MemoryError, ImportError
-    return isinstance(error, lacking) or any(word in str(error) for word in words)
+    lacks_a_file = isinstance(error, OSError | EOFError | ImportError)
+    lacks_a_device = "CUDA" in str(error) or "MPS" in str(error)
+    return lacks_a_file or lacks_a_device or says_out_of_memory(f"{type(error).__name__}: {error}")

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from types import CodeType
 
+from course_lib.checks.probing.observations import is_stub
+
 # The replay supplies these two.
 EXCUSE, OUTPUT = "__excuse__", "__output__"
 
@@ -30,7 +32,7 @@ def compile_statement(node: ast.stmt, filename: str, flags: int, ends_cell: bool
     parts = list(ast.walk(node))
     tried = (inner for part in parts if isinstance(part, ast.Try) for inner in part.body)
     guarded = frozenset(getattr(part, "lineno", 0) for inner in tried for part in ast.walk(inner))
-    kind, is_stub, altered, checks = _kind(node), _is_stub(node), set(_altered(node)), _checks(node)
+    kind, stub, altered, checks = _kind(node), is_stub(node), set(_altered(node)), _checks(node)
     if ends_cell and isinstance(node, ast.Expr):
         node.value = ast.Call(ast.Name(OUTPUT, ast.Load()), [node.value], [])
 
@@ -47,7 +49,7 @@ def compile_statement(node: ast.stmt, filename: str, flags: int, ends_cell: bool
     return Statement(
         marshal.dumps(code),
         kind,
-        is_stub,
+        stub,
         stores,
         reads,
         alters=reads & altered | names(inner, "STORE_GLOBAL"),
@@ -95,13 +97,6 @@ def _kind(node: ast.stmt) -> str:
         case ast.Assign([ast.Name() | ast.Tuple(), *_]) | ast.AnnAssign(ast.Name()):
             return "assignment"
     return "other"
-
-
-def _is_stub(node: ast.stmt) -> bool:
-    if not isinstance(node, ast.FunctionDef):
-        return False
-    body = node.body[1:] if ast.get_docstring(node) is not None else node.body
-    return len(body) == 1 and ast.unparse(body[0]).startswith("raise NotImplementedError")
 
 
 def _checks(node: ast.stmt) -> frozenset[str]:

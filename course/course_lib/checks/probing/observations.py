@@ -30,7 +30,12 @@ def observe(
 
 def ran_out_of_memory(observation: Observation) -> bool:
     error = observation.get("error", {})
-    return error.get("type") == "MemoryError" or "can't allocate memory" in error.get("message", "")
+    return says_out_of_memory(f"{error.get('type')}: {error.get('message')}")
+
+
+def says_out_of_memory(error: str) -> bool:
+    """torch's allocator raises a plain RuntimeError, so only the text tells."""
+    return "MemoryError" in error or "can't allocate memory" in error
 
 
 def run_probe(exercise: Exercise, function: Callable, case: Case) -> dict[str, Any]:
@@ -54,19 +59,33 @@ def _copied(value: Any) -> Any:
 def error_report(error: BaseException, home: dict[str, Any]) -> dict[str, str]:
     """The error, and the last line of the student's own code that led to it."""
     report = {"type": type(error).__name__, "message": shortened(str(error), MAX_MESSAGE)}
-    own = [step for step in traceback.walk_tb(error.__traceback__) if step[0].f_globals is home]
-    if not own:
+    if not (own := own_lines(error, home)):
         return report | {"line": "", "stub": ""}
-    frame, number = own[-1]
-    line = linecache.getline(frame.f_code.co_filename, number).strip()
-    stub = (
-        frame.f_code.co_name if isinstance(error, NotImplementedError) and _is_stub(frame) else ""
-    )
+    frame, line = own[-1]
+    is_todo = isinstance(error, NotImplementedError) and _runs_a_stub(frame)
+    stub = frame.f_code.co_name if is_todo else ""
     return report | {"line": shortened(line, MAX_MESSAGE), "stub": stub}
 
 
-def _is_stub(frame: FrameType) -> bool:
-    """Whether the frame's function holds nothing but a docstring and a `raise`."""
+def own_lines(error: BaseException, home: dict[str, Any]) -> list[tuple[FrameType, str]]:
+    """The steps of the traceback that stand in the notebook, outermost first."""
+    return [
+        (frame, linecache.getline(frame.f_code.co_filename, number).strip())
+        for frame, number in traceback.walk_tb(error.__traceback__)
+        if frame.f_globals is home
+    ]
+
+
+def is_stub(node: ast.AST) -> bool:
+    """Whether this is a function that holds nothing but strings or `...`, and the TODO's raise."""
+    if not isinstance(node, ast.FunctionDef):
+        return False
+    *before, last = node.body
+    idle = all(isinstance(s, ast.Expr) and isinstance(s.value, ast.Constant) for s in before)
+    return idle and ast.unparse(last).startswith("raise NotImplementedError")
+
+
+def _runs_a_stub(frame: FrameType) -> bool:
     code = frame.f_code
     try:
         cell = ast.parse("".join(linecache.getlines(code.co_filename)))
@@ -74,7 +93,5 @@ def _is_stub(frame: FrameType) -> bool:
         cell = ast.parse("")
     for node in ast.walk(cell):
         if isinstance(node, ast.FunctionDef) and frame.f_lineno == node.body[-1].lineno:
-            *before, last = node.body
-            idle = (isinstance(getattr(s, "value", None), ast.Constant) for s in before)
-            return isinstance(last, ast.Raise) and all(idle)
+            return is_stub(node)
     return not cell.body and code.co_names == ("NotImplementedError",)
