@@ -11,9 +11,10 @@ from course_lib.files import atomic_writer
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel holds a copy of these parts of the repository: see pyproject.toml.
 SHIPPED = _PACKAGE / "shipped" if (_PACKAGE / "shipped").is_dir() else _PACKAGE.parent
-_GUIDES = (
-    "installing instructor-guide authoring marking grading diagnosis lms teaching-notes syllabus"
-)
+_GUIDES = """
+    installing instructor-guide authoring marking grading diagnosis lms teaching-notes syllabus
+    trainer measurements
+"""
 _SINGLE_FILES = (
     *("nbgrader_config.py", ".gitignore", ".gitattributes"),
     *("release/README.md", "solutions/README.md"),
