@@ -60,6 +60,15 @@ def catalogue(name):
     return load_catalogue(ROOT / "exercises" / name)
 
 
+def edited(name, *edits):
+    """The catalogue's first right answer, with these changes."""
+    code = next(iter(catalogue(name).right.values()))
+    for old, new in edits:
+        assert old in code
+        code = code.replace(old, new)
+    return code
+
+
 def wrong(name, mistake):
     return catalogue(name).wrong[mistake].code
 

@@ -13,16 +13,7 @@ from course_lib.checks.probing.tasks import Stopped
 from course_lib.checks.wording.panels import as_text
 from grader.authoring.answer_key import AnswerKey, trusted_runner
 from grader.grading.hidden import HiddenTest
-from support import ANSWERS, catalogue, graded, hidden_test, self_checked
-
-
-def edited(name, *edits):
-    """The catalogue's first right answer, with these changes."""
-    code = next(iter(catalogue(name).right.values()))
-    for old, new in edits:
-        assert old in code
-        code = code.replace(old, new)
-    return code
+from support import ANSWERS, catalogue, edited, graded, hidden_test, self_checked
 
 
 def checked_alike(name, code):

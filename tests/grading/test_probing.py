@@ -12,14 +12,7 @@ from course_lib.checks.wording.panels import as_html, as_text
 from course_lib.errors import CourseError
 from grader.authoring.answer_key import AnswerKey, trusted_runner
 from grader.grading.hidden import HiddenTest
-from support import ANSWERS, catalogue, graded, hidden_test, self_checked
-
-
-def edited(name, old, new):
-    """The catalogue's first right answer, with one change."""
-    code = next(iter(catalogue(name).right.values()))
-    assert old in code
-    return code.replace(old, new)
+from support import ANSWERS, catalogue, edited, graded, hidden_test, self_checked
 
 
 def crossed(result):
@@ -71,7 +64,7 @@ MASKED = "scores.masked_fill(future, -math.inf).softmax(dim=-1)"
     ],
 )
 def test_zeros_extremes_and_small_axes_are_tried(name, old, new):
-    code = edited(name, old, new)
+    code = edited(name, (old, new))
     assert 0.5 <= graded(name, code).share == self_checked(name, code).share < 1
 
 
@@ -127,7 +120,7 @@ def test_what_scratch_code_switched_changes_nothing(setting):
 def test_only_an_untouched_stub_is_not_written():
     stub = 'def z_loss(logits):\n    """Shapes."""\n    # TODO\n    raise NotImplementedError\n'
     assert not self_checked("z_loss", stub).written
-    assert self_checked("z_loss", edited("z_loss", "z**2", "z^2")).written
+    assert self_checked("z_loss", edited("z_loss", ("z**2", "z^2"))).written
     left_in = stub + "    return logits.logsumexp(1).square().mean()"
     result = self_checked("z_loss", left_in)
     assert result.written and list(result.mistakes) == ["stub_left_in"]
@@ -135,7 +128,7 @@ def test_only_an_untouched_stub_is_not_written():
 
 @pytest.mark.parametrize("ending", ["", "return weights, weights @ v", "return weights @ v"])
 def test_a_wrong_return_crosses_no_other_clause(ending):
-    code = edited("causal_attention", "return weights @ v, weights", ending)
+    code = edited("causal_attention", ("return weights @ v, weights", ending))
     result = self_checked("causal_attention", code)
     assert crossed(result) == ["It returns the output and then the weights, in their shapes."]
     assert dict(result.clauses)["It does not change its arguments."]
@@ -149,7 +142,7 @@ def test_a_wrong_return_crosses_no_other_clause(ending):
     ],
 )
 def test_any_integer_type_will_do(name, old, new):
-    assert graded(name, edited(name, f"return {old}", f"return {new}")).passed
+    assert graded(name, edited(name, (f"return {old}", f"return {new}"))).passed
 
 
 def test_clauses_that_are_met_are_not_crossed():
@@ -157,14 +150,14 @@ def test_clauses_that_are_met_are_not_crossed():
         "learning_rate", catalogue("learning_rate").wrong["squeezed_cosine"].code
     )
     assert crossed(squeezed) == ["It then follows half a cosine wave towards 0."]
-    misspelt = self_checked("diagnose", edited("diagnose", '"healthy"', '"Healthy"'))
+    misspelt = self_checked("diagnose", edited("diagnose", ('"healthy"', '"Healthy"')))
     assert crossed(misspelt) == [
         'It gives the first verdict that applies, and otherwise "healthy".'
     ]
 
 
 def test_an_error_in_a_later_case_is_shown():
-    result = self_checked("combine_experts", edited("combine_experts", ".unsqueeze(1)", ""))
+    result = self_checked("combine_experts", edited("combine_experts", (".unsqueeze(1)", "")))
     assert result.cause.startswith("RuntimeError") and result.line.startswith("out[rows] +=")
 
 

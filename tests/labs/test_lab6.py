@@ -2,7 +2,6 @@
 
 import re
 
-import pytest
 from nbclient import NotebookClient
 from nbformat.v4 import new_code_cell
 
@@ -38,11 +37,6 @@ def outputs_of(content, folder, then=""):
     pictures = [o["data"] for o in outputs if "image/png" in o.get("data", {})]
     assert all(re.search(r'alt="[^"]*\d', picture["text/html"]) for picture in pictures)
     return "\n".join(o.get("text") or o["data"]["text/plain"] for o in outputs), len(pictures)
-
-
-@pytest.fixture(autouse=True)
-def one_seed(monkeypatch):
-    monkeypatch.setenv("LMCOURSE_SEED", "0")
 
 
 def test_the_solution_runs(tmp_path):

@@ -46,11 +46,6 @@ assert control["experts per token"] == 4 and base["held-out loss"] - control["he
 SLIDERS = {"lab1": 1, "lab4": 2, "lab5": 1}
 
 
-@pytest.fixture(autouse=True)
-def one_seed(monkeypatch):
-    monkeypatch.setenv("LMCOURSE_SEED", "0")
-
-
 def outputs_of(content, folder):
     NotebookClient(content, timeout=900, resources={"metadata": {"path": folder}}).execute()
     return [output for cell in content.cells for output in cell.get("outputs", [])]

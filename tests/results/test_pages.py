@@ -2,16 +2,17 @@
 
 import contextlib
 import shutil
-import tarfile
 
 import pytest
+from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from grader.commands import main
 from live_server import serving
 from marking_page import Marker
+from old_course import unpack_old_course
 from rich_notebook import HOSTILE, LAB, QUESTIONS, rich_files
-from support import LABS, ROOT, gradebook, mark_by_hand, run, solved, submit, wrong
+from support import LABS, gradebook, mark_by_hand, run, solved, submit, wrong
 
 NAME = "null_copies"
 POINTS = LABS[LAB].points[NAME]
@@ -118,6 +119,24 @@ def test_the_marking_page_shows_the_work(course, browser):
     marker.context.close()
 
 
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+@pytest.mark.parametrize(
+    "path",
+    [
+        *(f"feedback/{student}/{LAB}/{LAB}.html" for student in ("rich", "slip", "unreadable")),
+        f"{LAB}-report.html",
+        f"marking/{LAB}.html",
+    ],
+)
+def test_axe_finds_no_serious_barrier(course, page, path, scheme):
+    page.emulate_media(color_scheme=scheme)
+    page.goto((course / path).as_uri())
+    page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
+    found = Axe().run(page).response["violations"]
+    serious = [each for each in found if each["impact"] in ("serious", "critical")]
+    assert [(each["id"], each["nodes"][0]["html"]) for each in serious] == []
+
+
 def test_a_mark_that_a_person_changed_is_the_only_one_shown(course, page):
     text = open_feedback(page, course, "pardoned")
     assert page.inner_text(f"#{NAME} h2").split()[1:] == [f"{POINTS:g}", "of", f"{POINTS:g}"]
@@ -148,12 +167,7 @@ def test_the_report_counts_the_marks_that_stand(course, page):
 def test_work_that_the_first_release_graded_gets_feedback_and_can_be_marked(
     tmp_path, page, in_process, monkeypatch
 ):
-    with tarfile.open(ROOT / "tests" / "fixtures" / "course-0.1.0.tar.xz") as archive:
-        for member in archive:
-            if member.isfile():
-                (tmp_path / member.name).parent.mkdir(parents=True, exist_ok=True)
-                (tmp_path / member.name).write_bytes(archive.extractfile(member).read())
-    monkeypatch.chdir(tmp_path)
+    monkeypatch.chdir(unpack_old_course(tmp_path))
     assert "Wrote" in in_process(main, "mark", LAB) and "Wrote" in in_process(main, "report", LAB)
     run("nbgrader", "generate_feedback", LAB, "--student", "101", cwd=tmp_path)
     text = open_feedback(page, tmp_path, "101")
