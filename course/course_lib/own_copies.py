@@ -29,6 +29,9 @@ def find_notebook(name: str) -> Path:
         for path in (name, f"{name}.ipynb", f"{name}/{Path(name).name}.ipynb"):
             if (folder / path).is_file():
                 return folder / path
+    others = (path for folder in folders for path in sorted((folder / name).glob("*.ipynb")))
+    if paths := [f'"{path}"' for path in dict.fromkeys(others)]:
+        raise CourseError(f"There is no {name}.ipynb. Name the file: {' or '.join(paths)}")
     raise CourseError(f"There is no notebook {name}, here or in {OWN_COPIES}/.")
 
 

@@ -3,6 +3,7 @@
 import pytest
 import torch
 
+from course_lib.checks.judging.judge import ON_TRUST
 from course_lib.checks.wording.panels import as_html
 from support import ANSWERS, catalogue, graded, hidden_test, self_checked
 
@@ -69,5 +70,5 @@ def test_an_unknown_slip_gets_a_counterexample_and_no_guess():
 def test_a_wrong_formula_is_not_also_charged_for_its_gradients():
     code = catalogue("causal_attention").wrong["scaled_by_d"].code
     clauses = dict(self_checked("causal_attention", code).clauses)
-    assert clauses["The right gradients reach q, k and v."]
+    assert clauses[f"The right gradients reach q, k and v. {ON_TRUST}"]
     assert not clauses["The last position's weights are the softmax of q·k / √d."]

@@ -213,3 +213,25 @@ def test_examples_that_never_vary_are_refused(tmp_path):
 def test_recording_prints_nothing(capfd):
     hidden_test("train").key.record()
     assert capfd.readouterr() == ("", "")
+
+
+def test_right_numbers_with_a_spare_axis_fail_the_shape_alone():
+    code = """def copy_expert_gates(gates, indices, n_experts):
+    copies = indices >= n_experts
+    return gates * ~copies, (gates * copies).sum(-1, keepdim=True)"""
+    result = graded("copy_expert_gates", code)
+    assert [text[:10] for text in crossed(result)] == ["It returns"] and 0.5 < result.share < 1
+
+
+def test_a_lost_last_window_is_not_taken_for_a_lack_of_randomness():
+    code = ANSWERS["get_batch"].replace("len(data) - context", "len(data) - context - 1")
+    result = self_checked("get_batch", code)
+    assert not [text for text in crossed(result) if "random" in text]
+    assert "On other inputs it runs" in as_text(result)
+
+
+def test_sets_of_tensors_are_named_and_a_table_of_trues_earns_nothing():
+    code = catalogue("routing_influence").right["sets"].replace(".tolist()", "")
+    assert "sets_of_tensors" in self_checked("routing_influence", code).mistakes
+    trues = "def routing_influence(r, x, o, n):\n    return torch.ones(len(x), len(x)).bool()"
+    assert graded("routing_influence", trues).share == 0

@@ -22,6 +22,12 @@ def robot_text(n_sentences: int = 1200, seed: int = 0) -> str:
     return "".join(random.Random(seed).choices(SENTENCES, k=n_sentences))
 
 
+def next_characters(opening: str) -> set[str]:
+    """Those that the language allows after the opening of a sentence."""
+    rests = (s.removeprefix(opening) for s in SENTENCES if s.startswith(opening))
+    return {rest[0] for rest in rests if rest}
+
+
 def entropy_per_character() -> float:
     """Nats per character for a reader who has seen the whole sentence so far."""
     mean_length = sum(map(len, SENTENCES)) / len(SENTENCES)

@@ -16,6 +16,7 @@ from course_lib.training.telemetry import Row
 
 Telemetry = Sequence[Row]
 LOSS = "loss (nats per token)"
+SHARES = ("null_ratio", "zero_compute_ratio")
 DASHES = ("-", "--", "-.", ":")  # so that no line is told from another by colour alone
 
 
@@ -26,8 +27,8 @@ def loss_curves(histories: Mapping[str, History], vocab_size: int, floor: float)
     picture, axes = panels(columns, rows, (8.5, 0.7 + 2.5 * rows))
     for panel, (title, history) in zip(axes, histories.items(), strict=False):
         steps, training, validation = np.array(history).T
-        panel.plot(steps, training, "o-", color=BLUE, markersize=4, label="training")
-        panel.plot(steps, validation, "s--", color=ORANGE, markersize=4, label="validation")
+        panel.plot(steps, training, "o-", color=BLUE, ms=7, mfc="white", label="training")
+        panel.plot(steps, validation, "s--", color=ORANGE, ms=3.5, label="validation")
         panel.axhline(math.log(vocab_size), color=GREY, ls="-.", lw=1, label="uniform guess")
         panel.axhline(floor, color=GREY, ls=":", label=f"floor, {floor:.3f}")
         panel.set_yscale("log")
@@ -129,7 +130,9 @@ def routing_health(runs: Mapping[str, tuple[Telemetry, float]]) -> Picture:
     """One row for each run, given as (telemetry, rho)."""
     picture, axes = panels(2, len(runs), (8.5, 2.4 * len(runs)))
     for number, (title, (rows, rho)) in enumerate(runs.items()):
-        draw_null_share(axes[2 * number], rows, 1 - rho, f"{title} (ρ = {rho:g})")
+        nulls, idle = (np.mean([row[key] for row in rows[-20:]]) for key in SHARES)
+        ends = f"ends at {nulls:.0%} null, {idle:.0%} only nulls"
+        draw_null_share(axes[2 * number], rows, 1 - rho, f"{title} (ρ = {rho:g}): {ends}")
         draw_load(axes[2 * number + 1], rows, "Last 20 steps")
     return picture
 

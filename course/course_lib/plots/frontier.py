@@ -1,45 +1,55 @@
 """What the arms of lab 6 got for their compute."""
 
 from collections.abc import Mapping
+from itertools import cycle
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from course_lib.plots.style import BLUE, COLOURS, GREY, ORANGE, Picture, label, panels
+from course_lib.plots.style import BLUE, COLOURS, GREY, ORANGE, PALE, Picture, label, panels
 from course_lib.training.page_arms import PageArm, shared_seeds
 
 MARKERS = "D^v+x*"
 
 
+def _looks(line: Mapping[str, PageArm], arms: Mapping[str, PageArm]) -> dict[str, dict]:
+    """A colour and a marker for each arm."""
+    looks = zip(arms, cycle(COLOURS), cycle(MARKERS))
+    plain = {name: {"color": GREY, "marker": "o"} for name in line}
+    return plain | {name: {"color": colour, "marker": marker} for name, colour, marker in looks}
+
+
 def draw_frontier(panel: Axes, line: Mapping[str, PageArm], arms: Mapping[str, PageArm]) -> None:
-    seeds = shared_seeds([*line.values(), *arms.values()])
-    line, arms = ({name: arm.on(seeds) for name, arm in group.items()} for group in (line, arms))
-
-    def draw_seeds(arm: PageArm, colour: str) -> None:
-        spent = [arm.on([seed]).flops / 1000 for seed in seeds]
-        panel.scatter(spent, arm.losses, 9, colour, alpha=0.45, lw=0)
-
-    points = sorted((arm.flops / 1000, arm.loss) for arm in line.values())
+    seeds, looks = shared_seeds([*line.values(), *arms.values()]), _looks(line, arms)
+    places = {n: (a.on(seeds).flops / 1000, a.on(seeds).loss) for n, a in {**line, **arms}.items()}
+    points = sorted(places[name] for name in line)
     panel.plot(*np.transpose(points), "o-", color=GREY, label="No nulls")
-    for name, arm in line.items():
-        draw_seeds(arm, GREY)
-        place = arm.flops / 1000, arm.loss
-        panel.annotate(name, place, (6, 6), textcoords="offset points", color=GREY, size=9)
-    for number, (name, arm) in enumerate(arms.items()):
-        colour, marker = COLOURS[number % len(COLOURS)], MARKERS[number % len(MARKERS)]
-        draw_seeds(arm, colour)
-        panel.plot(arm.flops / 1000, arm.loss, marker, color=colour, ms=8, mew=1.8, label=name)
-    panel.margins(x=0.12, y=0.08)
-    title = f"Lower and further left is better (mean of {len(seeds)}, and each seed as a dot)"
+    for name in line:
+        panel.annotate(name, places[name], (6, 6), textcoords="offset points", color=GREY, size=9)
+    for name in arms:  # hollow, since arms of equal cost can land on one another
+        panel.plot(*places[name], ls="", ms=9, mew=1.8, mfc="none", label=name, **looks[name])
+    panel.margins(x=0.12, y=0.12)
+    title = f"Mean of {len(seeds)} seeds: lower and further left is better"
     label(panel, title, "thousand FLOPs per patch, whole model", "held-out loss on characters")
     panel.legend(frameon=False, fontsize=8.5, loc="upper right")
 
 
 def frontier(line: Mapping[str, PageArm], arms: Mapping[str, PageArm] | None = None) -> Picture:
     """Loss against realised FLOPs: the line of models without nulls, and other arms against it."""
-    picture, (panel,) = panels(size=(7.5, 4.0))
-    draw_frontier(panel, line, arms or {})
+    picture, (means, each) = panels(2, size=(9, 4.2), sharey=True, width_ratios=[5, 3])
+    draw_frontier(means, line, arms or {})
+    everyone, looks = {**line, **(arms or {})}, _looks(line, arms or {})
+    seeds = shared_seeds(everyone.values())
+    losses = {name: arm.on(seeds).losses for name, arm in everyone.items()}
+    each.plot(list(losses.values()), color=PALE, lw=1)
+    for place, name in enumerate(losses):
+        each.plot([place] * len(seeds), losses[name], ls="", ms=5, **looks[name])
+    names = [name.partition(":")[0] for name in losses]
+    each.set_xticks(range(len(names)), names, rotation=35, ha="right", size=8.5)
+    figures = (f"{name}: {', '.join(f'{x:.3f}' for x in row)}" for name, row in losses.items())
+    each.set_label("; ".join(figures))
+    label(each, "Each seed, joined by a line", "", "")
     return picture
 
 
@@ -49,10 +59,10 @@ def gain_by_blanks(pairs: Mapping[float, tuple[PageArm, PageArm]]) -> Picture:
     seeds, shares = shared_seeds(arm for pair in pairs.values() for arm in pair), sorted(pairs)
     baselines, nulls = ([pairs[share][side].on(seeds) for share in shares] for side in (0, 1))
     gains = np.array([arm.losses for arm in baselines]) - [arm.losses for arm in nulls]
-    gain.plot(shares, gains.mean(axis=1), "o-", color=BLUE)
-    gain.scatter(np.repeat(shares, len(seeds)), gains, 12, BLUE, alpha=0.45, lw=0)
+    gain.plot(shares, gains.mean(axis=1), color=BLUE, label=f"mean of {len(seeds)} seeds")
+    gain.scatter(np.repeat(shares, len(seeds)), gains, 30, "none", edgecolors=BLUE, label="a seed")
     gain.axhline(0, color=GREY, ls=":")
-    label(gain, "The gain, with a dot for each seed", "share of blanks", "baseline's loss − null's")
+    label(gain, "The gain", "share of blanks", "baseline's loss − null's")
     for arms, name, style, colour in (
         (nulls, "null arm", "o-", ORANGE),
         (baselines, "baseline", "s--", GREY),

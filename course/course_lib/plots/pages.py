@@ -94,11 +94,12 @@ def maps_so_far(runs: Mapping[tuple[str, int], SmallRun]) -> Picture:
     picture, axes = panels(columns, size=(3.6 * columns, 3.1))
     for panel in axes:
         panel.set_axis_off()
+    most = max(run.model.config.top_k for run in runs.values())
     for panel, (name, run) in zip(axes, newest.items(), strict=False):
         step, experts = _recorded_maps(run).popitem()
         title = f"{name}\nseed {run.recipe.seed}, step {step}"
-        draw_map(panel, page, labels, experts, run.model.config.top_k, title)
-        add_scale(picture, [panel], run.model.config.top_k)
+        draw_map(panel, page, labels, experts, most, title)
+        add_scale(picture, [panel], most)
     return picture
 
 
@@ -107,9 +108,9 @@ def map_forming(runs: Mapping[str, SmallRun]) -> Picture:
     page, labels, _ = typed_page(WATCHED_TEXT)
     picture = Picture(figsize=(9.5, 2.3 * len(runs)), layout="constrained")
     rows = picture.subfigures(len(runs), 1, squeeze=False).flat
+    most = max(run.model.config.top_k for run in runs.values())  # one scale for all rows
     for row, (name, run) in zip(rows, runs.items(), strict=True):
         maps, axes = list(_recorded_maps(run).items()), list(row.subplots(1, 5))
-        most = run.model.config.top_k
         row.suptitle(name, x=0.005, ha="left", fontsize=10.5, fontweight="bold")
         for panel, progress in zip(axes, (0, 0.06, 0.12, 0.3, 1), strict=True):
             step, experts = maps[round(progress * (len(maps) - 1))]
@@ -127,7 +128,7 @@ def typed_map(runs: Mapping[float, SmallRun], rho: float, text: str) -> Picture:
     picture, (left, right) = panels(2, size=(8.5, 3.7))
     title = f"ρ = {rho:g}: {_spending(labels, experts)}"
     draw_map(left, page, labels, experts, most, title)
-    add_scale(picture, [left], most)
+    add_scale(picture, [left], most, location="left")
     rhos = sorted(runs)
     for score, name, style, colour in (
         ("character_experts", "a character", "o-", ORANGE),
@@ -147,6 +148,7 @@ def typed_map(runs: Mapping[float, SmallRun], rho: float, text: str) -> Picture:
         "ρ in training",
         "experts per patch",
     )
+    right.legend(fontsize=8.5, loc="lower right", edgecolor="none", framealpha=1)
     heading = f"It reads “{_words(reading.logits[0].argmax(dim=1))}”"
     heading += f"\n({'; '.join(notes)})" if notes else ""
     picture.suptitle(heading, x=0.01, ha="left", fontsize=10.5, parse_math=False)

@@ -82,12 +82,14 @@ class _Table(HTML):
         )
 
 
-def next_token(labels: Sequence[str], chances: Tensor, title: str, sample: str) -> Picture:
+def next_token(
+    labels: Sequence[str], chances: Tensor, impossible: Sequence[bool], title: str, sample: str
+) -> Picture:
     # Fixed margins, and text in place of ticks: those two would take most of each redraw.
     picture = Picture(figsize=(8.5, 3.2))
     panel = picture.add_axes((0.08, 0.38, 0.9, 0.52))
     panel.spines[["top", "right"]].set_visible(False)
-    panel.bar(range(len(labels)), chances, color=BLUE)
+    panel.bar(range(len(labels)), chances, color=[ORANGE if i else BLUE for i in impossible])
     for place, name in enumerate(labels):
         panel.text(place, -0.11, visible(name), family="monospace", ha="center", parse_math=False)
     panel.set(xticks=[], ylim=(0, 1), yticks=[0, 0.5, 1])

@@ -14,8 +14,8 @@ COLUMNS = {
     "character_loss": "loss on characters",
     "blank_loss": "loss on blanks",
     "experts": "experts: mean",
-    "character_experts": "on a character",
-    "blank_experts": "on a blank",
+    "character_experts": "experts: character",
+    "blank_experts": "experts: blank",
 }
 
 

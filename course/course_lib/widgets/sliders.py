@@ -10,6 +10,7 @@ import torch
 from IPython.display import display
 from torch import Tensor
 
+from course_lib.data import robot
 from course_lib.data.characters import CharTokenizer
 from course_lib.models.moe_model import MoEModel
 from course_lib.models.sampling import evaluating, generate, next_token_distribution
@@ -80,7 +81,11 @@ def temperature_picture(
     chances = next_token_distribution(logits, temperature)
     entropy = torch.special.entr(chances).sum().abs()
     title = f"After “{prompt}” at temperature {temperature:.1f}: entropy {entropy:.2f} nats"
-    return text_plots.next_token(tokenizer.characters, chances, title, sample)
+    allowed = robot.next_characters(prompt) or set(tokenizer.characters)  # for any other prompt
+    impossible = [character not in allowed for character in tokenizer.characters]
+    if any(impossible):
+        title += f"; impossible letters get {chances[impossible].sum():.1%}"
+    return text_plots.next_token(tokenizer.characters, chances, impossible, title, sample)
 
 
 def temperature_slider(model: TinyGPT, tokenizer: CharTokenizer, prompt: str) -> None:

@@ -13,7 +13,10 @@ SLIPS = {
         "A comparison is the wrong one.",
         "{} does not hold in just the cases that it should.",
     ),
-    "conversion": ("A value has the wrong type.", "{} is not of the type that is needed there."),
+    "conversion": (
+        "A value has the wrong type.",
+        "{} is not of the type that is needed there, such as a float, an integer or a tensor.",
+    ),
     "discarded": (
         "A result is thrown away.",
         "the result of {} is thrown away. It makes a new tensor, and leaves the old one as it is.",
@@ -42,7 +45,10 @@ SLIPS = {
         "A reduction drops an axis that is still needed.",
         "{} drops its axis, so it no longer lines up with what it is combined with.",
     ),
-    "layout": ("A tensor's axes are not as needed.", "the axes of {} are not arranged as needed."),
+    "layout": (
+        "A tensor's axes are not as needed.",
+        "{} has an axis too few, too many or in the wrong place. Print its shape.",
+    ),
     "logic": ("Conditions are joined wrongly.", "the conditions in {} are joined the wrong way."),
     "missing_factor": ("A factor is missing.", "{} is off by a factor."),
     "missing_option": (

@@ -34,7 +34,7 @@ def wrong_form(answer: Comparison) -> Iterator[Diagnosis]:
             "returns_none", "The function returns None: no `return` hands a result back."
         )
     elif any(got == "None" != expected for got, expected in forms):
-        text = "For some inputs the function returns None: it ends without returning a result."
+        text = "For some inputs the function returns None, where a result is needed."
         yield Diagnosis("sometimes_none", text)
     elif spot := next((spot for spot in seen_spots(answer) if spot.fact == RETURNS), None):
         text = (

@@ -1,8 +1,9 @@
 """Which clauses an answer meets: True, False, or None where another fault keeps us from telling."""
 
 from course_lib.checks.judging.comparison import Comparison, Spot, is_breakdown
+from course_lib.checks.probing.calls import RETURNS
 from course_lib.checks.probing.exercise import Clause
-from course_lib.checks.probing.plain_values import as_numbers
+from course_lib.checks.probing.plain_values import as_numbers, same
 
 States = dict[Clause, bool | None]
 
@@ -25,6 +26,10 @@ def _as_seen(
 ) -> bool | None:
     if not spots:
         return True
+    if clause.facts == (RETURNS,):
+        return False  # no other fault hides the result's form
+    if all(_follows_from_the_form(comparison, spot) for spot in spots):
+        return None
     core = [s for c in comparison.exercise.clauses if c.core for s in comparison.wrong_in(c)]
     values = [as_numbers(comparison.value(spot)) for spot in spots]
     numeric = [numbers for numbers in values if numbers is not None]
@@ -42,6 +47,19 @@ def _as_seen(
     if broken_down.isdisjoint(spots):
         return all(numbers.any() for numbers in numeric) or None
     return False if broken_down.isdisjoint(earlier) else None
+
+
+def _follows_from_the_form(comparison: Comparison, spot: Spot) -> bool:
+    """The numbers are right but for an axis of size 1, and the result's form is wrong anyway."""
+    forms = (c for c in comparison.exercise.clauses if c.facts == (RETURNS,))
+    if not any(map(comparison.wrong_in, forms)):
+        return False
+    if spot.fact == RETURNS:
+        return True
+    got, wanted = as_numbers(comparison.value(spot)), as_numbers(comparison.wanted(spot))
+    if got is None or wanted is None:
+        return False
+    return same(got.squeeze(), wanted.squeeze(), comparison.cases[spot.case].tolerance)
 
 
 def _met_despite_errors(comparison: Comparison, clause: Clause, spots: list[Spot]) -> bool:

@@ -9,6 +9,8 @@ from course_lib.checks.judging.results import Counterexample, Diagnosis, Result
 from course_lib.checks.probing.calls import RESULT, RETURNS
 
 ONLY_HIDDEN = "It is right on the self-check's inputs, but not on others of the same kind."
+ELSEWHERE = "On other inputs it runs, but its result is wrong."
+ON_TRUST = "(Counted as met: it can be tested exactly only once the rest is right.)"
 
 
 def is_unwritten(name: str, public: Comparison) -> bool:
@@ -28,7 +30,10 @@ def judge(
         return Result(name, 1.0, clauses=[(c.text, True) for c in public.exercise.clauses])
     whole = public + hidden if hidden else public
     states = clause_states(whole)
-    result = Result(name, clauses=[(clause.text, met) for clause, met in states.items()])
+    result = Result(name)
+    for clause, met in states.items():
+        on_trust = met and any(map(whole.was_seen, whole.wrong_in(clause)))
+        result.clauses.append((f"{clause.text} {ON_TRUST}" if on_trust else clause.text, met))
     result.share, result.credit = credit(whole, states, slips)
     result.diagnoses = list(diagnoses)
     if not public.wrong:
@@ -36,6 +41,8 @@ def judge(
     for error in list(public.errors.values())[:1]:
         result.cause, result.line = f"{error['type']}: {error['message']}", error["line"]
     result.counterexample = _counterexample(public)
+    if public.errors and result.counterexample:
+        result.notes.append(ELSEWHERE)
     return result
 
 

@@ -81,10 +81,13 @@ def facts(case: Case, observed: dict[str, Any]) -> Facts:
         return found | _distribution(starts[0], len(data) - context)
     if case.kind == ORDINARY:
         first = observed["first"][:8]
-        found[VARIED] = len(np.unique(starts)) > 1
-        found[REPEATABLE], found[SEEDED] = first == observed["again"], first != observed["other"]
+        found[REPEATABLE] = first == observed["again"]
         found[REPEATS] = any(len(set(batch)) < len(batch) for batch in starts)
-        found[ADVANCES] = any(batch != first[0] for batch in first)
+        # With two windows, the loss of one would look like a lack of randomness.
+        too_few = len(data) - context <= 2
+        found[VARIED] = too_few or len(np.unique(starts)) > 1
+        found[SEEDED] = too_few or first != observed["other"]
+        found[ADVANCES] = too_few or any(batch != first[0] for batch in first)
     return found
 
 
