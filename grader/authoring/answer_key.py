@@ -14,11 +14,12 @@ from typing import Any
 
 import torch
 
-from course_lib.checks.judging.comparison import ERROR, facts_of, spots_between, tested_facts
+from course_lib.checks.judging.comparison import facts_of, spots_between, tested_facts
 from course_lib.checks.judging.judge import judge
 from course_lib.checks.judging.recording import Mistake, Recording
 from course_lib.checks.probing.draws import Draw
 from course_lib.checks.probing.exercise import Case, Facts
+from course_lib.checks.probing.observations import Observation
 from course_lib.checks.probing.plain_values import to_plain
 from course_lib.checks.probing.probe_file import exercise_from
 from course_lib.checks.probing.tasks import Observe, Runner, Task
@@ -65,20 +66,27 @@ class AnswerKey:
         self.public_facts = self.expected(self.public_cases)
 
     def facts(self, code: str, cases: Sequence[Case]) -> list[Facts]:
-        try:
-            observations = Observe(self.probe, cases).run(trusted_runner(self.name, code))
-        except Exception as error:
-            raise CourseError(f"This does not define {self.name}: {error!r}\n{code}") from error
-        return [facts_of(self.exercise, *pair) for pair in zip(cases, observations, strict=True)]
+        pairs = zip(cases, self._observe(code, cases), strict=True)
+        return [facts_of(self.exercise, *pair) for pair in pairs]
 
     def expected(self, cases: Sequence[Case]) -> list[Facts]:
-        expected = self.facts(self.answer, cases)
-        for facts in expected:
-            if ERROR in facts:
-                raise CourseError(
-                    f"The answer key's {self.name} fails its own test: {facts[ERROR]}"
-                )
-        return expected
+        observations = self._observe(self.answer, cases)
+        if error := next((seen["error"] for seen in observations if "error" in seen), None):
+            raise CourseError(
+                f"The answer key's {self.name} fails its own test, on inputs from exercises/"
+                f"{self.name}/{PROBE_FILE}: {error['type']}: {error['message']}"
+            )
+        return [facts_of(self.exercise, *pair) for pair in zip(cases, observations, strict=True)]
+
+    def _observe(self, code: str, cases: Sequence[Case]) -> list[Observation]:
+        try:
+            return Observe(self.probe, cases).run(trusted_runner(self.name, code))
+        except Exception as error:
+            cause = "" if error.args == (self.name,) else f" {error!r}"
+            raise CourseError(
+                f"This answer to the exercise {self.name} does not define a function of that "
+                f"name:{cause}\n{code}"
+            ) from error
 
     def mistake(self, id: str, cases: Sequence[Case]) -> Mistake:
         entry = self.catalogue.wrong[id]

@@ -20,7 +20,12 @@ from course_lib.files import atomic_writer
 from grader.authoring.distribution import tree
 from grader.authoring.handed_out import remember_release
 from grader.authoring.labs import Lab, lab_ids, load_lab
-from grader.authoring.rubrics import Question, load_questions
+from grader.authoring.leaks import (
+    refuse_open_model_answers,
+    refuse_open_solutions,
+    refuse_stray_files,
+)
+from grader.authoring.rubrics import Question, load_questions, points_at_odds
 from grader.authoring.self_checks import require_current, self_check_files, write_self_checks
 from grader.bridge.generating import generate_release, generate_solution
 from grader.bridge.gradebook import commit, lock_for_writing, open_gradebook
@@ -68,7 +73,7 @@ def check_build(course: Course, only: str = "*") -> None:
 
 def require_built(course: Course, name: str) -> None:
     """Refuse a release that is not what the source gives today: it could even be a solution."""
-    _refuse_stray_files(course.directory, name)
+    refuse_stray_files(course.directory, name)
     with tempfile.TemporaryDirectory() as scratch:
         generate_release(course, name, Path(scratch))
         expected = dict(tree(Path(scratch, name), ""))
@@ -95,33 +100,17 @@ def _drafts(course: Course, only: str) -> Iterator[list[_Draft]]:
         scratch, drafts = Path(folder), []
         for name in names:
             lab = load_lab(course.directory, name) if name in labs else None
-            _refuse_stray_files(course.directory, name)
+            refuse_stray_files(course.directory, name)
+            if lab:
+                refuse_open_model_answers(lab)
             notebooks = generate_release(course, name, scratch / "release")
+            if lab:
+                refuse_open_solutions(lab, scratch / "release" / name)
             generate_solution(course, name, scratch / "solution")
             self_checks = self_check_files(lab) if lab else {}
             questions = load_questions(course.directory, lab) if lab else {}
             drafts.append(_Draft(name, lab, notebooks, self_checks, questions, scratch))
         yield drafts
-
-
-def _refuse_stray_files(course: CourseDirectory, name: str) -> None:
-    """nbgrader copies all of a source folder to students, a backup with answers included."""
-    folder, is_lab = folder_of(course, "source", name), name in lab_ids(course)
-    sources = [folder / f"{name}.ipynb"] if is_lab else list(folder.glob("[!.]*.ipynb"))
-    marks = (b"BEGIN SOLUTION", b"BEGIN HIDDEN TESTS", b"BEGIN MARK SCHEME")
-    for path in folder.rglob("*"):
-        if path.is_dir() or ".ipynb_checkpoints" in path.parts:
-            continue
-        if path not in sources:
-            if ".ipynb" in path.name or any(mark in path.read_bytes() for mark in marks):
-                raise CourseError(
-                    f"{path} would be handed out with {name}. Move it out of source/."
-                )
-        elif not is_lab and b"grader.guard" in path.read_bytes():
-            raise CourseError(
-                f"{path} is a lab, so it must be called {name}.ipynb, like its folder. "
-                "Rename it, or move it out of source/."
-            )
 
 
 def _refuse_losses(gradebook: Gradebook, drafts: list[_Draft]) -> None:
@@ -141,6 +130,10 @@ def _register(course: Course, gradebook: Gradebook, draft: _Draft) -> Iterator[s
         return
     automatic, manual = sum(lab.points.values()), sum(lab.questions.values())
     yield f"Built {lab.id}: {automatic:g} automatic points, {manual:g} marked by hand"
+    made = draft.scratch / "release" / lab.id
+    if others := sorted(map(str, _files(made) - {Path(lab.source.name)})):
+        yield f"  Students also get: {', '.join(others)}"
+    yield from (f"  {line}" for line in points_at_odds(draft.questions.values()))
     ledger, outdated = Ledger(course.directory, gradebook, lab.id), 0
     for submission in gradebook.assignment_submissions(lab.id):
         if basis := ledger.basis(submission):
@@ -151,7 +144,7 @@ def _register(course: Course, gradebook: Gradebook, draft: _Draft) -> Iterator[s
     if outdated:
         yield (
             f"{outdated} submissions were graded with other exercises or questions. They have no "
-            f"final mark until you run `lmgrader regrade {lab.id}`."
+            f"final mark until you run `lmgrader regrade {lab.id} --apply`."
         )
 
 

@@ -60,6 +60,8 @@ def _refuse_bad_names(course: Course, lab: str, name: str) -> None:
     if lab not in labs and any(notebook_of(directory, "source", lab).parent.glob("*.ipynb")):
         raise CourseError(f"{lab} is a plain nbgrader assignment. Name a lab, or a new one.")
     for other in labs:
+        if other != lab and other.casefold() == lab.casefold():
+            raise CourseError(f"There is a lab {other}. Write its name just so, or choose another.")
         if name in load_lab(directory, other).answers:
             raise CourseError(f"{other} already has the exercise {name}. Choose another name.")
     if (course.root / "exercises" / name).exists():

@@ -1,7 +1,7 @@
 """A lab's written questions with their rubrics, which stand in the source notebook alone."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -20,6 +20,7 @@ BEGIN, END = "=== BEGIN MARK SCHEME ===", "=== END MARK SCHEME ==="
 ITEM_NAME = re.compile(r"[\w-]+")
 _REGION = re.compile(r"^.*BEGIN MARK SCHEME.*\n((?s:.*?))^.*END MARK SCHEME.*$", re.M)
 _ITEM = re.compile(rf"[-*] +({ITEM_NAME.pattern}) *\(([-+]?\d*\.?\d+)\): *(\S.*)")
+_STATED_POINTS = re.compile(r"\((\d+(?:\.\d+)?) points?\)")
 _SHOW = "Show:"
 
 
@@ -63,6 +64,18 @@ def _read_scheme(question: Question, scheme: str, source: Path) -> None:
             question.show += filter(None, map(str.strip, line.removeprefix(_SHOW).split(",")))
         else:
             question.notes += line + "\n"
+
+
+def points_at_odds(questions: Iterable[Question]) -> Iterator[str]:
+    """Not a refusal: lowering a marked question's points passes through such a state."""
+    for question in questions:
+        worth = f"{question.title} is worth {question.points:g}"
+        stated = _STATED_POINTS.search(question.prompt.source.strip().partition("\n")[0])
+        if stated and float(stated[1]) != question.points:
+            yield f"{worth}, but its heading tells students {stated[1]}."
+        best = round(sum(max(item.points, 0) for item in question.items.values()), 6)
+        if 0 < best < question.points:
+            yield f"{worth}, but its rubric's items add up to only {best:g}."
 
 
 def amend_rubrics(source: Path, changes: Mapping[tuple[str, str], Item]) -> None:

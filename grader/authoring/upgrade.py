@@ -7,11 +7,13 @@ it is now, and as the installed release has it. Only what the instructor left al
 import copy
 import shutil
 import tempfile
+import textwrap
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import nbformat
 from nbformat import NotebookNode
+from nbformat.v4 import new_code_cell
 from nbgrader.coursedir import CourseDirectory
 
 from course_lib.errors import CourseError
@@ -19,6 +21,7 @@ from course_lib.files import write_atomically
 from grader.authoring.build import check_build
 from grader.authoring.distribution import SHIPPED, course_files
 from grader.authoring.labs import grade_id, notebook_bytes, read_notebook
+from grader.authoring.names import imports_lacking, undefined_names
 from grader.authoring.shipped_record import ShippedRecord, cell_digest, digest
 from grader.course import Course
 
@@ -81,7 +84,9 @@ class _Planner:
                 self.upgrade.writes[path] = content
                 added[f"exercises/{name}/" if (name := _exercise_of(path)) else path] = None
         if added:
-            self.upgrade.changes.append(f"Add {', '.join(added)}")
+            self.upgrade.changes.append(
+                textwrap.fill(f"Add {', '.join(added)}", 100, break_on_hyphens=False)
+            )
 
     def _edited_exercises(self) -> set[str]:
         """An exercise's answer, probe and catalogue must agree, so they are kept together."""
@@ -130,7 +135,7 @@ class _Planner:
             if grade_id(answer) in self.own_exercises
             for part in (contract, answer)
         }
-        changes, place = [], 0
+        changes, place, undefined_before = [], 0, undefined_names(notebook)
         for cell in new.cells:
             if own := mine.get(cell.id):
                 place = _place_of(own, notebook) + 1
@@ -143,6 +148,10 @@ class _Planner:
                 else:
                     where = f"the release's is in {SHIPPED / path}"
                     self.upgrade.kept.append(f"{_title(own)} in {path}; {where}")
+                    if cell.cell_type == "code" and (lacking := imports_lacking(own, cell)):
+                        notebook.cells.insert(place, new_code_cell("\n".join(lacking)))
+                        place += 1
+                        changes.append(f"add the release's new imports under {_title(own)}")
             elif cell.id not in was:
                 notebook.cells.insert(place, cell)
                 place += 1
@@ -151,6 +160,12 @@ class _Planner:
             if id not in now and cell_digest(own) == was.get(id):
                 del notebook.cells[_place_of(own, notebook)]
                 changes.append(f"remove {_title(own)}")
+        if broken := undefined_names(notebook) - undefined_before - undefined_names(new):
+            raise CourseError(
+                f"Nothing was upgraded: with your edits, no cell of {path} would define "
+                f"{', '.join(sorted(broken))}. Move your edits into cells of their own, or take "
+                f"the release's cells from {SHIPPED / path}."
+            )
         if changes:
             self.upgrade.writes[path] = notebook_bytes(notebook)
             self.upgrade.changes.append("\n    ".join([f"In {path}:", *changes]))

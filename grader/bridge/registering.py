@@ -107,7 +107,8 @@ def _refuse_fewer_points(assignment: str, cell: api.BaseCell, max_score: float) 
         highest = max(grade.manual_score for grade in above)
         raise CourseError(
             f"{assignment}: {cell.name} has a manual mark of {highest:g}, above its new "
-            f"{max_score:g} points. Lower it first ({_some({g.student.id for g in above})})."
+            f"{max_score:g} points. Lower it first ({_some({g.student.id for g in above})}). "
+            "If it came from a rubric, lower the items and build, and then lower the points."
         )
 
 

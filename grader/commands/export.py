@@ -38,16 +38,25 @@ def run(args: argparse.Namespace) -> None:
     course = open_course()
     handed_in = (lab for lab in lab_ids(course.directory) if students_of(course.directory, lab))
     labs = [load_lab(course.directory, lab) for lab in ([args.lab] if args.lab else handed_in)]
-    if not labs:
-        raise CourseError("Nothing has been handed in yet.")
     with open_gradebook(course.directory) as gradebook:
+        left_out = [] if args.lab else _left_out(course, gradebook)
+        if not labs:
+            raise CourseError(" ".join(["Nothing has been handed in for a lab.", *left_out]))
         for lab in labs:
             require_registered(gradebook, lab)
         if args.sheet:
             lines = write_upload(course, gradebook, labs, args, args.output)
         else:
             lines = _write_tables(course, gradebook, labs, args)
-    print(printable("\n".join(lines)))
+    print(printable("\n".join(lines + left_out)))
+
+
+def _left_out(course: Course, gradebook: Gradebook) -> list[str]:
+    marked = {each.name for each in gradebook.assignments if each.submissions}
+    return [
+        f"{name} is left out, as it is not a lab in source/. `nbgrader export` has its marks."
+        for name in sorted(marked - set(lab_ids(course.directory)))
+    ]
 
 
 def _write_tables(

@@ -1,6 +1,7 @@
 """`lmgrader grade`"""
 
 import argparse
+import glob
 from collections.abc import Sequence
 
 from tqdm import tqdm
@@ -10,6 +11,8 @@ from grader.authoring.labs import students_of
 from grader.course import Course, open_course
 from grader.grading.batch import Batch, OnMove, closing_words, core_count, open_batch
 from grader.grading.outcome import Outcome
+from grader.grading.roster import Roster
+from grader.grading.seats import find_seat, seats_of
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,7 +26,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def add_batch_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("lab")
-    parser.add_argument("--student", default="*", help="one student's id, or a pattern")
+    parser.add_argument(
+        "--student", default="*", help="an id, login, address or name, or a pattern of ids"
+    )
     parser.add_argument("--jobs", type=int, default=core_count(), help="default: all cores")
 
 
@@ -46,9 +51,15 @@ def grade(course: Course, lab: str, jobs: int, pattern: str = "*", force: bool =
 
 
 def submitters(batch: Batch, pattern: str) -> list[str]:
-    if not (students := students_of(batch.course.directory, batch.lab.id, pattern)):
-        raise CourseError(f"There are no submissions in submitted/{pattern}/{batch.lab.id}/.")
-    return students
+    course, gradebook, lab = batch.course, batch.ledger.gradebook, batch.lab.id
+    if students := students_of(course.directory, lab, pattern):
+        return students
+    if glob.escape(pattern) != pattern:
+        raise CourseError(f"There are no submissions in submitted/{pattern}/{lab}/.")
+    seat = find_seat(seats_of(course, gradebook, lab), Roster.load(gradebook), pattern)
+    if seat.work not in students_of(course.directory, lab):
+        raise CourseError(f"{seat.who} has not handed in {lab}.")
+    return [seat.work]
 
 
 def with_progress(

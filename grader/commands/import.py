@@ -19,7 +19,7 @@ from grader.lms.sheet import read_sheet
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("lab")
-    parser.add_argument("path", type=Path, help="a zip or a folder")
+    parser.add_argument("path", type=Path, help="a zip, a folder, or one notebook named ID.ipynb")
     parser.add_argument(
         "--sheet", type=Path, help="Moodle's worksheet or Canvas's gradebook, downloaded with it"
     )

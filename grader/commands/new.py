@@ -32,7 +32,8 @@ def run(args: argparse.Namespace) -> None:
                 path.parent.rmdir()
         raise
     probe, source = (path.relative_to(course.root) for path in files)
-    print(f"Added {args.exercise}, a working example. Make it your own in two places:")
+    where = args.lab if course.root / source in before else f"a new lab, {args.lab}"
+    print(f"Added {args.exercise} to {where}, as a working example. Make it yours in two places:")
     print(f"  {source}: the contract and the answer (reload it if it is open)")
     print(f"  {probe}: the inputs that it is tried on")
     print("Then run `lmgrader build`.")

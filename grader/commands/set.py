@@ -37,12 +37,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     everyone.add_argument("--groups", type=Path, metavar="CSV", help="Canvas's list of groups")
     some = parser.add_argument_group("for some students")
-    some.add_argument("--student", nargs="+", action="extend", metavar="ID", help="or email, name")
+    some.add_argument(
+        "--student",
+        nargs="+",
+        action="extend",
+        metavar="ID",
+        help="each one's id, login, address or name",
+    )
     some.add_argument("--extension", metavar="WHEN", help="2d, or the new due time")
     some.add_argument("--late", metavar="WHEN", help="how late it was: 26h, 0, or the time")
     some.add_argument("--waive", action="store_true", help="take no late penalty")
     some.add_argument("--excuse", action="store_true", help="the lab does not count for them")
-    parser.add_argument("--clear", action="store_true", help="undo theirs, or else the class's")
+    parser.add_argument(
+        "--clear", action="store_true", help="undo what is set for --student, or else for the class"
+    )
 
 
 def run(args: argparse.Namespace) -> None:

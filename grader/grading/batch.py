@@ -172,7 +172,7 @@ def closing_words(batch: Batch, everyone: Sequence[str], outcomes: Sequence[Outc
     raise_failures(lab, outcomes)
     if held := sum(bool(outcome.moves and not outcome.verdict) for outcome in outcomes):
         return (
-            f"The marks of {held} submissions stand, though today's tests would move them. "
+            f"{held} submissions were left as they are, though today's tests would move marks. "
             f"To move them, run `lmgrader regrade {lab} --apply`."
         )
     if older := len(batch.under_other_tests(everyone)):

@@ -44,7 +44,9 @@ def graded(ledger: Ledger, student: str) -> Graded | NotGraded | None:
     elif history.current.is_dir() and digest_of(history.current) != basis.attempt:
         why = f"The files changed after grading. {run}"
     elif basis.answers.keys() != ledger.max_scores.keys():
-        why = f"The lab's exercises or questions have changed. Run `lmgrader regrade {lab}`."
+        why = (
+            f"The lab's exercises or questions have changed. Run `lmgrader regrade {lab} --apply`."
+        )
     else:
         return Graded(submission, basis, verdict)
     failure = read_record(ledger.gradebook, "failure", lab, student)

@@ -49,7 +49,10 @@ def _listed(moves: list[Move]) -> str:
     def shown(score: float | None) -> str:
         return "no mark" if score is None else f"{score:g}"
 
-    return ", ".join(
-        f"{move.cell.removeprefix(TEST_PREFIX)} from {shown(move.before)} to {shown(move.after)}"
-        for move in moves
-    )
+    def told(move: Move) -> str:
+        name = move.cell.removeprefix(TEST_PREFIX)
+        if move.before is None and move.after is None:
+            return f"{name}, which has no mark"
+        return f"{name} from {shown(move.before)} to {shown(move.after)}"
+
+    return ", ".join(map(told, moves))

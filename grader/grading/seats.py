@@ -16,7 +16,7 @@ from grader.bridge.students import student_names
 from grader.course import Course, folder_of
 from grader.grading.allowances import allowances_of
 from grader.grading.origin import ANONYMOUS, CANVAS, MOODLE, Origin
-from grader.grading.roster import CANVAS_ID, KINDS, NAME, Roster, Worksheet, comparable
+from grader.grading.roster import CANVAS_ID, KINDS, NAME, Roster, Worksheet, comparable, words
 
 
 @dataclass
@@ -78,7 +78,7 @@ def entries(course: Course, gradebook: Gradebook, lab: str) -> list[tuple[str, s
 
 
 def find_seat(seats: list[Seat], roster: Roster, given: str) -> Seat:
-    """By the student's id, their submission's, any id on the roster, or their whole name."""
+    """By the student's id, their submission's, any id on the roster, or their name in any order."""
 
     def known_as(seat: Seat) -> set[str]:
         person = roster.people.get(seat.student)
@@ -88,13 +88,13 @@ def find_seat(seats: list[Seat], roster: Roster, given: str) -> Seat:
         [seat for seat in seats if given == seat.student]
         or [seat for seat in seats if given in seat.own]
         or [seat for seat in seats if comparable(given) in known_as(seat) - {""}]
+        or [seat for seat in seats if sorted(words(given)) == sorted(words(seat.name)) != []]
     )
     if len(found) > 1:
         raise CourseError(f"{given!r} could be {' or '.join(seat.who for seat in found)}.")
     if not found:
-        raise CourseError(
-            f"No student is known as {given!r}. Add the class with `lmgrader roster`."
-        )
+        advice = "Give their id." if roster.people else "Add the class with `lmgrader roster`."
+        raise CourseError(f"No student is known as {given!r}. {advice}")
     return found[0]
 
 

@@ -1,4 +1,4 @@
-"""The files of a download, whether it is a zip or a folder. Limits are checked before reading."""
+"""The files of a download, be it a zip, a folder or one notebook. Limits are checked first."""
 
 import hashlib
 import io
@@ -44,6 +44,8 @@ def entries_of(path: Path) -> list[Entry]:
         return _within_limits(path.name, entries, MAX_BYTES)
     if not path.is_file():
         raise CourseError(f"There is no file or folder {path}.")
+    if path.suffix.lower() == ".ipynb":
+        return [Entry(_parts(path.name), path.stat().st_size, path.read_bytes)]
     return _unzipped(path.name, path, MAX_BYTES)
 
 

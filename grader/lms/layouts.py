@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
+from course_lib.errors import CourseError
 from grader.grading.origin import FOLDER, MOODLE, Origin
 from grader.grading.roster import Roster, as_id
 from grader.lms import canvas_names
@@ -27,6 +28,11 @@ def place(
 ) -> tuple[dict[str, list[Placed]], list[str]]:
     """Each owner's files, and a line about each file that has no certain owner."""
     entries = _without_wrapper(entries, labs)
+    if any(entry.parts == ("course_lib", "__init__.py") for entry in entries):
+        raise CourseError(
+            "Nothing was imported: this is the hand-out's folder, and not a class's submissions. "
+            "To import one student's work from it, name their notebook ID.ipynb and import that."
+        )
     if any(_MOODLE.fullmatch(entry.parts[0]) for entry in entries):
         found = list(map(_from_moodle, entries))
     elif any(map(_is_from_lms, entries)):

@@ -7,6 +7,7 @@ from nbgrader.api import Assignment, Gradebook, Student
 from nbgrader.coursedir import CourseDirectory
 from nbgrader.plugins import ExportPlugin
 
+from course_lib.errors import CourseError
 from grader.authoring.labs import TEST_PREFIX, Lab, lab_ids
 from grader.bridge.gradebook import find_submission
 from grader.course import Course
@@ -38,6 +39,8 @@ class StatusCsvExport(ExportPlugin):
                     if not self.student or not each.seat.ids.isdisjoint(map(str, self.student))
                 ]
         path = Path(self.to or "grades.csv")
+        if not self.to and path.exists() and not path.read_bytes().startswith(b"assignment,"):
+            raise CourseError(f"That would overwrite your sheet {path}. Name a file with --to.")
         self.log.info("Exporting grades to %s", path)
         write_csv(path, rows)
 

@@ -63,7 +63,7 @@ def _distribution(title: str, scores: list[float], maximum: float) -> dict[str, 
     counts = [0] * BINS
     for score in scores:
         counts[min(max(math.floor(round(score / maximum * BINS, 6)), 0), BINS - 1)] += 1
-    summary = f"{len(scores)} students; median {median(scores):.1f}, mean {mean(scores):.1f}"
+    summary = f"Students: {len(scores)}; median {median(scores):.1f}, mean {mean(scores):.1f}"
     return {"title": title, "counts": counts, "summary": f"{summary}, out of {maximum:g}"}
 
 

@@ -1,14 +1,16 @@
 """`lmgrader upgrade`, on a course that release 0.1.0 made."""
 
 import json
+import re
 from functools import partial
 
 import pytest
-from nbformat.v4 import new_markdown_cell
+from nbformat.v4 import new_code_cell, new_markdown_cell
 
 from grader.authoring import upgrade
 from grader.authoring.distribution import course_files, tree
 from grader.authoring.labs import read_notebook
+from grader.authoring.names import undefined_names
 from grader.authoring.shipped_record import FILE_NAME, ShippedRecord
 from grader.commands import main
 from old_course import unpack_old_course
@@ -45,14 +47,30 @@ def test_an_old_course_keeps_its_edits_and_every_mark(tmp_path, monkeypatch, in_
 
     lmgrader("upgrade", "--apply")
     mine, shipped = texts(course / SOURCE), texts(ROOT / SOURCE)
-    assert set(mine) - set(shipped) == {first_code.source, "A paragraph of my own."}
-    assert len(mine) == len(shipped) + 1
+    imports = mine[mine.index(first_code.source) + 1]
+    assert set(mine) - set(shipped) == {first_code.source, imports, "A paragraph of my own."}
+    assert len(mine) == len(shipped) + 2 and "progress import Experiment" in imports
+    assert not undefined_names(read_notebook(course / SOURCE))
     assert (course / "nbgrader_config.py").read_text() == config
     assert "/.hidden-seed" in (course / ".gitignore").read_text().split()
     assert marks() == marks_before
     lmgrader("grade", LAB)
     assert [row["total"] for row in marks()] == [row["total"] for row in marks_before]
     assert "up to date" in lmgrader("upgrade")
+
+
+def test_an_edit_that_would_leave_a_name_undefined_stops_the_upgrade(
+    tmp_path, monkeypatch, in_process
+):
+    monkeypatch.chdir(course := unpack_old_course(tmp_path))
+    with edit_source(course, LAB) as notebook:
+        old = {s.strip() for c in notebook.cells for s in re.findall(r"(?m)^(\w+) =", c.source)}
+        kept = "".join(texts(ROOT / SOURCE))
+        gone = next(name for name in sorted(old) if not re.search(rf"\b{name}\b", kept))
+        notebook.cells.append(new_code_cell(f"print({gone})"))
+    before = dict(tree(course, ""))
+    assert f"would define {gone}." in in_process(main, "upgrade", "--apply", ok=False)
+    assert dict(tree(course, "")) == before
 
 
 @pytest.fixture

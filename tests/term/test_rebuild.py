@@ -8,6 +8,7 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from grader.authoring.build import check_build
 from grader.authoring.distribution import tree
+from grader.authoring.rubrics import BEGIN, END
 from grader.course import open_course
 from small_term import EXERCISE, LAB, TEST, Attempt, press, question, result
 from support import cell, exported, run, submit
@@ -167,3 +168,47 @@ def test_brackets_in_the_courses_path(marked, monkeypatch):
     assert marked.total("12") == 2
     assert (moved / "feedback" / "12" / LAB / f"{LAB}.html").is_file()
     assert not (moved / "release" / LAB / ".ipynb_checkpoints").exists()
+
+
+def test_points_that_a_heading_or_a_rubric_does_not_follow_are_named(term):
+    def change(content):
+        content.cells[2].source = "### Question 1 (2 points)\n\nWhy?"
+        content.cells[3].source += f"\n{BEGIN}\n- why (2): It says why\n{END}"
+
+    term.edit(change)
+    assert "is worth" not in term.lmgrader("build")
+    term.set_points("first", 3)
+    said = term.lmgrader("build")
+    assert "its heading tells students 2" in said and "add up to only 2" in said
+
+
+def test_the_export_names_a_marked_lab_that_was_removed(marked):
+    shutil.rmtree(marked.root / "source" / LAB)
+    assert f"{LAB} is left out" in marked.lmgrader("export", ok=False)
+
+
+def test_nbgraders_export_overwrites_its_own_file_but_no_sheet(marked):
+    for _ in range(2):
+        run("nbgrader", "export", cwd=marked.root)
+    (sheet := marked.root / "grades.csv").write_text("Student,ID\nA,11\n")
+    assert "overwrite your sheet" in run("nbgrader", "export", cwd=marked.root, ok=False)
+    assert sheet.read_text() == "Student,ID\nA,11\n"
+
+
+def test_one_notebook_is_imported_and_the_hand_out_is_not(term):
+    term.lmgrader("handout")
+    assert "the hand-out's folder" in term.lmgrader("import", LAB, "handout.zip", ok=False)
+    assert not (term.root / "submitted").exists()
+    (term.root / "12.ipynb").write_bytes(term.content(Attempt()))
+    assert "1 new" in term.lmgrader("import", LAB, "12.ipynb")
+    assert (term.root / "submitted" / "12" / LAB / "12.ipynb").exists()
+
+
+def test_a_student_is_graded_by_login_or_name(marked):
+    sheet = 'Student,ID,SIS Login ID\n"Doe, Jo",11,jd\n"Roe, Al",12,ar\n'
+    (marked.root / "class.csv").write_text(sheet)
+    marked.lmgrader("roster", "class.csv")
+    for given in ("jd", "Doe, Jo", "jo doe"):
+        assert "1 unchanged" in marked.lmgrader("grade", LAB, "--student", given)
+    assert "has not handed in" in marked.lmgrader("grade", LAB, "--student", "ar", ok=False)
+    assert "gone.csv: No such file" in marked.lmgrader("roster", "gone.csv", ok=False)

@@ -38,10 +38,16 @@ def dispatch(
     try:
         return args.run_command(args) or 0
     except (CourseError, OSError) as error:
-        print(f"{program}: {error}", file=sys.stderr)
+        print(f"{program}: {_in_words(error)}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return 130
+
+
+def _in_words(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename2 or error.filename}: {error.strerror}."
+    return str(error)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -87,7 +87,8 @@ class Merge:
             self.outcome.clashes.append(
                 f"{where}: it has {_told(question, now, cell.comment)} from "
                 f"{_who(author.marker) if author else 'formgrader'}, "
-                f"but {_who(file.marker)} gave {_told(question, new, new.comment if new else '')}."
+                f"but {file.marker or 'this file'} gave "
+                f"{_told(question, new, new.comment if new else '')}."
             )
             return
         given = new or Judgement([], 0.0, "")

@@ -11,7 +11,7 @@ from course_lib.checks.finding.notebook_file import Cell
 
 TEXT_STUB = "YOUR ANSWER HERE"
 MAX_GIVEN_LINES = 2000  # a longer cell is the student's own, and is not compared
-_HEADING = re.compile(r"\s*#+ *(Question \d+)\b")
+QUESTION_HEADING = re.compile(r"\s*#+ *(Question \d+)\b")
 
 
 class Question(TypedDict):
@@ -67,7 +67,7 @@ def describe(release: Sequence[Cell], questions: Collection[str]) -> Wording:
     above = ""
     for cell in release:
         if cell.grade_id in questions:
-            heading = _HEADING.match(above)
+            heading = QUESTION_HEADING.match(above)
             title = heading[1] if heading else cell.grade_id
             wording["questions"][cell.grade_id] = Question(title=title, prompt=_digests(above))
             above = ""
@@ -101,7 +101,9 @@ def find_written(cells: Sequence[Cell], versions: Sequence[Wording]) -> Written:
             readings.append(Reading(cell, "own", current, text))
             continue
         original = _original(text, code if cell.kind == "code" else prose)
-        heading = _HEADING.match(text) if cell.kind != "code" or _is_comments(text) else None
+        heading = (
+            QUESTION_HEADING.match(text) if cell.kind != "code" or _is_comments(text) else None
+        )
         if original in by_prompt and original:
             current = by_prompt[original]
         elif heading and heading[1] in by_title:

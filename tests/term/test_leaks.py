@@ -1,0 +1,63 @@
+"""Slips in a source notebook that would hand students an answer."""
+
+import pytest
+from nbformat.v4 import new_code_cell, new_markdown_cell
+
+from grader.authoring.distribution import tree
+from small_term import EXERCISE, LAB
+from support import ANSWERS, cell
+
+LINES = [line for line in ANSWERS[EXERCISE].split("\n") if "SOLUTION" not in line]
+PLAIN = "\n".join(LINES)
+RENAMED = PLAIN.replace(f"def {EXERCISE}", "def trying")
+SCHEME = "\n=== BEGIN MARK SCHEME ===\n- why (2): It says why\n=== END MARK SCHEME ==="
+
+
+def adding(new):
+    return lambda content: content.cells.append(new)
+
+
+def without_a_type(name, ending=""):
+    def change(content):
+        cell(content, name).source += ending
+        del cell(content, name).metadata["nbgrader"]
+
+    return change
+
+
+def as_a_task(content):
+    cell(content, "first").metadata.nbgrader.update(grade=False, solution=False, task=True)
+
+
+def markers_around_nothing(content):
+    markers = ["    ### BEGIN SOLUTION", "    ### END SOLUTION"]
+    cell(content, EXERCISE).source = "\n".join([LINES[0], *markers, *LINES[1:]])
+
+
+SLIPS = {
+    "a task cell": (as_a_task, "Manually graded answer"),
+    "a rubric with no type": (without_a_type("first", SCHEME), "Manually graded answer"),
+    "the first answer with no type": (without_a_type("first"), "Question 1 has no answer cell"),
+    "the last answer with no type": (without_a_type("second"), "Question 2 has no answer cell"),
+    "markers around nothing": (markers_around_nothing, "no code of null_copies"),
+    "a draft": (adding(new_code_cell(f"def {EXERCISE}(n, r):\n    return n / r - n")), "Cell 7"),
+    "a renamed copy": (adding(new_code_cell(RENAMED)), "Cell 7"),
+    "a copy in prose": (adding(new_markdown_cell(f"```\n{PLAIN}\n```")), "Cell 7"),
+}
+
+
+@pytest.mark.parametrize("slip", SLIPS)
+def test_the_build_is_refused(term, slip):
+    change, cause = SLIPS[slip]
+    before = dict(tree(term.root / "release", ""))
+    term.edit(change)
+    assert cause in term.lmgrader("build", ok=False)
+    assert dict(tree(term.root / "release", "")) == before
+
+
+def test_a_file_with_an_answer_is_refused_and_any_other_is_named(term):
+    file = term.root / "source" / LAB / "notes.txt"
+    file.write_text(PLAIN)
+    assert "notes.txt has another version" in term.lmgrader("build", ok=False)
+    file.write_text("Some data.")
+    assert "Students also get: notes.txt" in term.lmgrader("build")
