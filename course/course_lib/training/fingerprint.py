@@ -51,7 +51,9 @@ def _contents(value: Any) -> Iterator[object]:
             yield from used + [module.get(name) for module in modules for name in names]
     elif isinstance(value, type) and not _in_library(value.__module__):
         yield from value.__bases__
-        yield from ((n, v) for n, v in vars(value).items() if callable(v) or n[:2] != "__")
+        # From Python 3.14, a class's annotations are a function that holds its changing caches.
+        members = ((n, v) for n, v in vars(value).items() if not n.startswith("__annotate"))
+        yield from ((n, v) for n, v in members if callable(v) or n[:2] != "__")
     elif isinstance(value, partial):
         yield from (value.func, value.args, value.keywords)
     elif isinstance(value, nn.Module) or not _in_library(type(value).__module__):

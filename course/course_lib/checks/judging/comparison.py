@@ -31,6 +31,8 @@ def tested_facts(exercise: Exercise, case: Case) -> list[str]:
 def facts_of(exercise: Exercise, case: Case, observation: Observation) -> Facts:
     """The facts that some clause tests in this case, and the form of the result."""
     if error := observation.get("error"):
+        if error["type"] == "ZeroDivisionError":  # each Python words this one in its own way
+            return {ERROR: error["type"]}
         # Without its numbers, a message is the same wherever the same slip was made.
         return {ERROR: f"{error['type']}: {re.sub(r'[0-9]+', '#', error['message'])}"}
     observed = observation["observed"]
