@@ -11,7 +11,7 @@ from timeit import timeit
 
 from nbclient import NotebookClient
 
-from course_lib.environment import put_own_programs_first
+from course_lib.environment import let_waiting_threads_sleep, put_own_programs_first
 from grader.authoring.labs import read_notebook
 
 
@@ -35,5 +35,6 @@ if __name__ == "__main__":
     )
     args = parser.parse_args()
     put_own_programs_first()
+    let_waiting_threads_sleep()  # as under `lmcourse lab`
     for lab in args.labs:
         run_lab(Path("solutions", lab, f"{lab}.ipynb"), args.seed, args.show)

@@ -1,4 +1,4 @@
-"""Making a virtual environment work without being activated."""
+"""Environment variables for the programs that a command starts."""
 
 import os
 import sys
@@ -6,5 +6,13 @@ from pathlib import Path
 
 
 def put_own_programs_first() -> None:
-    """Jupyter starts `python`, and nbgrader `alembic`, by name. Both must be this install's."""
+    """Jupyter starts `python`, and nbgrader `alembic`, by name, also in an inactive .venv."""
     os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
+
+
+def let_waiting_threads_sleep() -> None:
+    """torch's threads spin while they wait, and then crawl when another program wants a core.
+
+    torch reads this as it loads, and JupyterLab's kernels inherit it.
+    """
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")

@@ -43,3 +43,9 @@ def test_nbgraders_validate_button_still_tells_right_from_wrong(tmp_path):
     (tmp_path / "lab4.ipynb").write_bytes(as_bytes(content))
     output = run("nbgrader", "validate", "lab4.ipynb", cwd=tmp_path, ok=None)
     assert "VALIDATION FAILED ON 1 CELL" in output and "Likely mistake" in output
+
+
+def test_torch_loads_only_after_its_threads_are_told_to_sleep(tmp_path, monkeypatch):
+    monkeypatch.delenv("OMP_WAIT_POLICY", raising=False)
+    said = run("lmcourse", "train", "--help", cwd=tmp_path, OMP_DISPLAY_ENV="verbose")
+    assert "GOMP_SPINCOUNT = '0'" in said

@@ -5,6 +5,7 @@ import importlib
 import sys
 from collections.abc import Mapping, Sequence
 
+from course_lib.environment import let_waiting_threads_sleep
 from course_lib.errors import CourseError
 
 COMMANDS = {
@@ -51,4 +52,5 @@ def _in_words(error: Exception) -> str:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    let_waiting_threads_sleep()
     return dispatch("lmcourse", __name__, COMMANDS, argv)
