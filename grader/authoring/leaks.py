@@ -66,6 +66,8 @@ def refuse_open_solutions(lab: Lab, release: Path) -> None:
     """`release` is the lab's generated folder."""
     cells = read_notebook(release / lab.source.name).cells
     stubs = {grade_id(cell): _lines(cell.source) for cell in cells}
+    texts = list(_texts(lab, cells, release))
+    lines = {place: set(_lines(text)) for place, text, _ in texts}
     for name, answer in lab.answers.items():
         hidden = [line for line in _lines(answer) if line not in stubs[name]]
         if not hidden:
@@ -75,10 +77,9 @@ def refuse_open_solutions(lab: Lab, release: Path) -> None:
             )
         definition = re.compile(rf"(?m)^def {re.escape(name)}\(")
         is_telltale = len("".join(hidden)) >= _SHORTEST_TELLTALE
-        for place, text, is_code in _texts(lab, cells, release):
-            if (is_code and definition.search(text)) or (
-                is_telltale and set(hidden) <= set(_lines(text))
-            ):
+        for place, text, is_code in texts:
+            is_copy = is_telltale and lines[place].issuperset(hidden)
+            if is_copy or (is_code and definition.search(text)):
                 raise CourseError(
                     f"{place} has another version of {name}, which would be handed out. Delete it."
                 )

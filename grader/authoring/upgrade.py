@@ -135,7 +135,7 @@ class _Planner:
             if grade_id(answer) in self.own_exercises
             for part in (contract, answer)
         }
-        changes, place, undefined_before = [], 0, undefined_names(notebook)
+        changes, place = [], 0
         for cell in new.cells:
             if own := mine.get(cell.id):
                 place = _place_of(own, notebook) + 1
@@ -160,15 +160,20 @@ class _Planner:
             if id not in now and cell_digest(own) == was.get(id):
                 del notebook.cells[_place_of(own, notebook)]
                 changes.append(f"remove {_title(own)}")
-        if broken := undefined_names(notebook) - undefined_before - undefined_names(new):
+        if changes:
+            self._refuse_undefined_names(path, new)
+            self.upgrade.writes[path] = notebook_bytes(notebook)
+            self.upgrade.changes.append("\n    ".join([f"In {path}:", *changes]))
+
+    def _refuse_undefined_names(self, path: str, new: NotebookNode) -> None:
+        """Those that the merge would leave undefined, though neither of its two sides does."""
+        already = undefined_names(read_notebook(self.root / path)) | undefined_names(new)
+        if broken := undefined_names(self.labs[path]) - already:
             raise CourseError(
                 f"Nothing was upgraded: with your edits, no cell of {path} would define "
                 f"{', '.join(sorted(broken))}. Move your edits into cells of their own, or take "
                 f"the release's cells from {SHIPPED / path}."
             )
-        if changes:
-            self.upgrade.writes[path] = notebook_bytes(notebook)
-            self.upgrade.changes.append("\n    ".join([f"In {path}:", *changes]))
 
 
 def _exercise_of(path: str) -> str:

@@ -60,7 +60,7 @@ def _autograde_lab(converter: Autograde, lab: str) -> None:
     with open_batch(hooks.course_of(converter), lab) as batch:
         everyone = students_of(course, lab, course.student_id)
         known = student_names(batch.ledger.gradebook).keys()
-        if not converter.create_student and (unknown := everyone - known):
+        if not converter.create_student and (unknown := set(everyone) - known):
             raise CourseError(f"Not in the gradebook: {', '.join(sorted(unknown))}.")
         students = everyone if converter.force else batch.outdated(everyone)
         log.info("%s: %d to grade, %d unchanged", lab, len(students), len(everyone) - len(students))

@@ -22,7 +22,8 @@ def _looks(line: Mapping[str, PageArm], arms: Mapping[str, PageArm]) -> dict[str
 
 def draw_frontier(panel: Axes, line: Mapping[str, PageArm], arms: Mapping[str, PageArm]) -> None:
     seeds, looks = shared_seeds([*line.values(), *arms.values()]), _looks(line, arms)
-    places = {n: (a.on(seeds).flops / 1000, a.on(seeds).loss) for n, a in {**line, **arms}.items()}
+    paired = {name: arm.on(seeds) for name, arm in {**line, **arms}.items()}
+    places = {name: (arm.flops / 1000, arm.loss) for name, arm in paired.items()}
     points = sorted(places[name] for name in line)
     panel.plot(*np.transpose(points), "o-", color=GREY, label="No nulls")
     for name in line:
@@ -38,8 +39,9 @@ def draw_frontier(panel: Axes, line: Mapping[str, PageArm], arms: Mapping[str, P
 def frontier(line: Mapping[str, PageArm], arms: Mapping[str, PageArm] | None = None) -> Picture:
     """Loss against realised FLOPs: the line of models without nulls, and other arms against it."""
     picture, (means, each) = panels(2, size=(9, 4.2), sharey=True, width_ratios=[5, 3])
-    draw_frontier(means, line, arms or {})
-    everyone, looks = {**line, **(arms or {})}, _looks(line, arms or {})
+    arms = arms or {}
+    draw_frontier(means, line, arms)
+    everyone, looks = {**line, **arms}, _looks(line, arms)
     seeds = shared_seeds(everyone.values())
     losses = {name: arm.on(seeds).losses for name, arm in everyone.items()}
     each.plot(list(losses.values()), color=PALE, lw=1)

@@ -28,7 +28,8 @@ def _as_seen(
         return True
     if clause.facts == (RETURNS,):
         return False  # no other fault hides the result's form
-    if all(_follows_from_the_form(comparison, spot) for spot in spots):
+    forms = (c for c in comparison.exercise.clauses if c.facts == (RETURNS,))
+    if any(map(comparison.wrong_in, forms)) and all(_only_in_form(comparison, s) for s in spots):
         return None
     core = [s for c in comparison.exercise.clauses if c.core for s in comparison.wrong_in(c)]
     values = [as_numbers(comparison.value(spot)) for spot in spots]
@@ -49,11 +50,8 @@ def _as_seen(
     return False if broken_down.isdisjoint(earlier) else None
 
 
-def _follows_from_the_form(comparison: Comparison, spot: Spot) -> bool:
-    """The numbers are right but for an axis of size 1, and the result's form is wrong anyway."""
-    forms = (c for c in comparison.exercise.clauses if c.facts == (RETURNS,))
-    if not any(map(comparison.wrong_in, forms)):
-        return False
+def _only_in_form(comparison: Comparison, spot: Spot) -> bool:
+    """Whether what is wrong is the result's form, or an axis of size 1 around the right numbers."""
     if spot.fact == RETURNS:
         return True
     got, wanted = as_numbers(comparison.value(spot)), as_numbers(comparison.wanted(spot))
