@@ -64,7 +64,7 @@ def test_a_text_as_windows_saves_it_gives_the_same_tokens(tmp_path, monkeypatch,
     text = "".join(random.Random(0).choices(words, k=3000))
     path = tmp_path / "text.txt"
     path.write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
-    tokens, tokenizer = corpus.load_tokens(str(path), kind)
+    tokens, tokenizer = corpus.load_tokens([str(path)], kind)
     assert tokens.tolist() == tokenizer.encode(text)
     assert tokenizer.decode(tokens.tolist()) == text
     assert tokens.element_size() == 2
@@ -79,17 +79,17 @@ def test_a_download_is_checked_and_made_once(tmp_path, monkeypatch):
     address = f"http://127.0.0.1:{server.server_port}"
     monkeypatch.setattr(downloads, "TINY_SHAKESPEARE_URL", f"{address}/missing.txt")
     with pytest.raises(CourseError, match="Without a network, save that file as"):
-        corpus.load_tokens("tiny", "char")
+        corpus.load_tokens(["tiny"], "char")
     monkeypatch.setattr(downloads, "TINY_SHAKESPEARE_URL", f"{address}/play.txt")
     with pytest.raises(CourseError, match="SHA-256"):
-        corpus.load_tokens("tiny", "char")
+        corpus.load_tokens(["tiny"], "char")
     assert not list(tmp_path.glob("cache/*"))
 
     monkeypatch.setattr(downloads, "TINY_SHAKESPEARE_SHA256", hashlib.sha256(b"To be").hexdigest())
-    first, _ = corpus.load_tokens("tiny", "char")
+    first, _ = corpus.load_tokens(["tiny"], "char")
     server.shutdown()
     server.server_close()
-    again, tokenizer = corpus.load_tokens("tiny", "char")
+    again, tokenizer = corpus.load_tokens(["tiny"], "char")
     assert tokenizer.decode(first.tolist()) == tokenizer.decode(again.tolist()) == "To be"
 
 

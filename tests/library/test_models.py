@@ -58,7 +58,7 @@ def test_the_flops_that_the_layers_count_are_those_that_torch_counts(router):
     with FlopCounterMode(display=False) as counter:
         model(X)
     counted = counter.get_flop_counts()["Global"][torch.ops.aten.mm]
-    assert model.flops_per_token(model.features(X)[1]) * X.numel() == pytest.approx(counted)
+    assert model.flops_per_token(model.features(X)[1]).item() * X.numel() == pytest.approx(counted)
 
 
 def test_temperature_and_top_k():
@@ -73,7 +73,13 @@ def test_temperature_and_top_k():
 
 
 @pytest.mark.parametrize(
-    "changes", [{}, {"gelu": "tanh", "rho": 1.0}, {"router": "threshold", "n_experts": 200}]
+    "changes",
+    [
+        {},
+        {"gelu": "tanh", "rho": 1.0},
+        {"router": "threshold", "n_experts": 200},
+        {"top_k": 1, "renormalise": False},
+    ],
 )
 def test_the_tuned_model_gives_the_plain_logits_losses_and_gradients(changes):
     plain = lively_model(**changes).double()

@@ -17,7 +17,8 @@ def test_a_run_samples_plots_and_resumes_as_it_did(in_process, tmp_path, release
     stored = STORED / release
     run = shutil.copytree(stored / "run", tmp_path / "run")
     sample = in_process(main, "sample", run, "--tokens", 60, "--device", "cpu")
-    assert sample == (stored / "sample.txt").read_text()
+    source = f"From {run / 'checkpoint_20.pt'}, at step 20:\n"
+    assert sample == (stored / "sample.txt").read_text() + source
     in_process(main, "plot", run)
 
     # The telemetry is of all 30 steps, and the checkpoint of step 20.
@@ -30,4 +31,8 @@ def test_a_run_samples_plots_and_resumes_as_it_did(in_process, tmp_path, release
         assert all(
             new[key] == pytest.approx(value, rel=1e-4, abs=1e-6) for key, value in old.items()
         )
-    assert torch.load(run / "checkpoint_final.pt")["settings"]["router"] == router
+    settings = torch.load(run / "checkpoint_final.pt")["settings"]
+    assert (settings["router"], settings["renormalise"]) == (router, True)
+    assert "best held-out loss" in in_process(
+        main, "plot", stored / "run", run, "--output", tmp_path / "both.png"
+    )

@@ -15,7 +15,7 @@ from course_lib.commands import main
 from course_lib.training.learner import Learner
 from course_lib.training.long_runs import checkpoints
 from course_lib.training.long_runs.checkpoints import read_checkpoint, trained_model
-from course_lib.training.long_runs.settings import choose_device
+from course_lib.training.long_runs.devices import choose_device
 from support import BIN, run
 
 TINY = [
@@ -44,7 +44,7 @@ def test_train_sample_and_plot(lmcourse, tmp_path):
     assert all(part in output for part in ("held-out perplexity", "expert 7", "###", "60/60"))
     folder = tmp_path / "runs" / "1"
     saved = {path.stem for path in folder.glob("*.pt")}
-    assert saved == {"checkpoint_25", "checkpoint_50", "checkpoint_final"}
+    assert saved == {"checkpoint_25", "checkpoint_50", "checkpoint_final", "checkpoint_best"}
     rows = telemetry(folder)
     assert rows[-1].keys() >= {
         *("step", "total_loss", "lm_loss", "balance_loss", "z_loss", "lr", "expert_counts"),
@@ -56,7 +56,8 @@ def test_train_sample_and_plot(lmcourse, tmp_path):
         == "threshold"
     )
     greedy = lmcourse("sample", "--prompt", "The ", "--tokens", 20, "--temperature", 0)
-    assert greedy.startswith("The ") and len(greedy) == 25
+    text, source = greedy[:25], greedy[25:]
+    assert text.startswith("The ") and source.startswith("From runs/1/checkpoint_best.pt")
     lmcourse("plot")
     assert (folder / "run.png").read_bytes().startswith(b"\x89PNG")
 
@@ -75,7 +76,7 @@ def test_a_run_never_overwrites_another(lmcourse, tmp_path):
 @pytest.mark.parametrize(
     ("content", "flags", "cause"),
     [
-        (None, [], "no file"),
+        (None, [], "no file or folder"),
         (b"", [], "empty"),
         (b"\xef\xbb\xbf\r\n", [], "empty"),
         (b"short", [], "too short"),
@@ -123,18 +124,20 @@ def test_a_resumed_run_ends_on_the_same_weights(lmcourse, tmp_path, blow):
 
 
 def test_a_loss_that_is_not_finite_keeps_the_last_good_checkpoint(lmcourse, tmp_path, monkeypatch):
-    sound = Learner.step
+    sound = Learner.launch
 
     def step(learner, number, x, y):
         if number == 8:
             learner.model.final_norm.weight.data[0] = torch.nan
         return sound(learner, number, x, y)
 
-    monkeypatch.setattr(Learner, "step", step)
+    monkeypatch.setattr(Learner, "launch", step)
     output = lmcourse("train", *TINY, "--steps", 20, "--save_interval", 5, ok=False)
     assert "step 8" in output and "checkpoint_5.pt" in output
-    (kept,) = tmp_path.glob("runs/1/*.pt")
-    assert all(w.isfinite().all() for w in read_checkpoint(kept)["model_state_dict"].values())
+    kept = {path.name: read_checkpoint(path) for path in tmp_path.glob("runs/1/*.pt")}
+    assert kept.keys() == {"checkpoint_5.pt", "checkpoint_best.pt"}
+    assert all(w.isfinite().all() for c in kept.values() for w in c["model_state_dict"].values())
+    assert len(telemetry(tmp_path / "runs" / "1")) == 7
 
 
 @pytest.fixture
@@ -162,7 +165,7 @@ def one_weight_changed(content):
 @pytest.mark.parametrize("damage", [cut_short, one_weight_changed, lambda _: b""])
 def test_a_damaged_checkpoint_leads_to_the_good_one_beside_it(lmcourse, finished, damage):
     expected = weights(finished)
-    for path in (finished / "checkpoint_final.pt", finished / "checkpoint_6.pt"):
+    for path in (finished / f"checkpoint_{label}.pt" for label in ("final", 6, "best")):
         path.write_bytes(damage(path.read_bytes()))
     for command in (["sample", "--tokens", 3], ["train", "--resume"]):
         assert "The last good one is runs/1/checkpoint_3.pt" in lmcourse(*command)

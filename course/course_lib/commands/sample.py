@@ -1,6 +1,7 @@
 """`lmcourse sample`"""
 
 import argparse
+import sys
 from pathlib import Path
 
 from course_lib.errors import CourseError
@@ -8,13 +9,16 @@ from course_lib.models.cached_sampling import cached_predictions
 from course_lib.models.sampling import generate
 from course_lib.printing import printable
 from course_lib.training.long_runs.checkpoints import Damaged, read_checkpoint, trained_model
+from course_lib.training.long_runs.devices import choose_device
 from course_lib.training.long_runs.folder import RunFolder
-from course_lib.training.long_runs.settings import choose_device
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "checkpoint", nargs="?", type=Path, help="a checkpoint or a run's folder (default: newest)"
+        "checkpoint",
+        nargs="?",
+        type=Path,
+        help="a checkpoint, or a run's folder for its best one (default: the newest run)",
     )
     parser.add_argument("--prompt", help="default: how the training text begins")
     parser.add_argument("--tokens", type=int, default=300, help="how many to write")
@@ -28,7 +32,9 @@ def run(args: argparse.Namespace) -> None:
     if args.tokens < 1:
         raise CourseError(f"--tokens must be at least 1, not {args.tokens}.")
     path = args.checkpoint or RunFolder.newest().path
-    found = RunFolder(path).furthest_checkpoint() if path.is_dir() else None
+    found = RunFolder(path).best_checkpoint() if path.is_dir() else None
+    if found:
+        print(f"From {found[0]}, at step {found[1]['step']}:", file=sys.stderr)
     try:
         trained = trained_model(found[1] if found else read_checkpoint(path))
     except Damaged as error:

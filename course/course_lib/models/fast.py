@@ -4,40 +4,50 @@ They hold the same weights and give the same results, and the tests hold them to
 is needed in order to understand the model.
 """
 
+import math
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from course_lib.models.moe import Attention, Block, ModelConfig, MoELayer, MoEModel, Routing
+from course_lib.models.moe import (
+    Attention,
+    Block,
+    ModelConfig,
+    MoELayer,
+    MoEModel,
+    Routing,
+)
 
 CPU_TILE = (512, 2048)  # tokens, vocabulary entries
-GPU_TILE = (4096, 65536)
+GPU_TILE = (4096, 16384)
+GELU_A, GELU_B = math.sqrt(8 / math.pi), 0.044715 * math.sqrt(8 / math.pi)
 
 
-def _autocast(x: Tensor) -> Tensor:
+def autocast(x: Tensor) -> Tensor:
     """`x` in the dtype that matrix products use right now: bf16 under autocast, else its own."""
     device = x.device.type
     return x.to(torch.get_autocast_dtype(device)) if torch.is_autocast_enabled(device) else x
 
 
 class _RMSNorm(torch.autograd.Function):
-    """For the backward pass it keeps only its input, and one number for each token."""
+    """For the backward pass it keeps its output, which the next layer keeps anyway."""
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, eps: float) -> Tensor:
         scale = x.norm(dim=-1, keepdim=True).square_().div_(x.shape[-1]).add_(eps).rsqrt_()
-        ctx.save_for_backward(x, weight, scale)
-        return (x * scale).mul_(weight)
+        output = (x * scale).mul_(weight)
+        ctx.save_for_backward(output, weight, scale)
+        return output
 
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, Tensor, None]:
-        x, weight, scale = ctx.saved_tensors
-        unit = x * scale
+        output, weight, scale = ctx.saved_tensors
+        unit = output / weight.where(weight != 0, 1)  # weights start at 1, and never land on 0
         overlap = upstream * unit
         # A change along the vector itself is undone by the norm, so that part is taken out.
-        along = (overlap @ weight)[..., None] / x.shape[-1]
+        along = (overlap @ weight)[..., None] / len(weight)
         d_x = unit.mul_(-along).addcmul_(upstream, weight).mul_(scale)
         return d_x, overlap.flatten(0, -2).sum(dim=0), None
 
@@ -59,39 +69,70 @@ class FastAttention(Attention):
         return self.from_heads(heads.transpose(1, 2).flatten(2))
 
 
-class _GeluThenLinear(torch.autograd.Function):
-    """The GELU's output is cheap, so the backward pass computes it again instead of keeping it."""
+def _gelu(x: Tensor, kind: str) -> Tensor:
+    if kind != "tanh":
+        return F.gelu(x)
+    # GPT-2's GELU is x * sigmoid(a x + b x^3), and a CPU's sigmoid is far faster than its tanh.
+    wide = x.to(torch.promote_types(x.dtype, torch.float32))
+    return wide.square().mul_(GELU_B).add_(GELU_A).mul_(wide).sigmoid_().mul_(wide).to(x.dtype)
+
+
+class _Experts(torch.autograd.Function):
+    """The gated sum of experts, each on its own rows of `x`.
+
+    Autograd would keep four tensors for each expert: its inputs, its hidden values before and after
+    the GELU, and its outputs. This keeps the second, and gathers or computes the rest again.
+    """
 
     @staticmethod
-    def forward(ctx: Any, hidden: Tensor, weight: Tensor, gelu: str) -> Tensor:
-        weight, ctx.gelu = _autocast(weight), gelu
-        ctx.save_for_backward(hidden, weight)
-        return F.linear(F.gelu(hidden, approximate=gelu), weight)
+    def forward(
+        ctx: Any, x: Tensor, gates: Tensor, rows: list[Tensor], gelu: str, *weights: Tensor
+    ) -> Tensor:
+        """`rows` has each expert's tokens, `gates` a column in their order, `weights` two each."""
+        x, matrices = autocast(x), [autocast(weight) for weight in weights]
+        total, hiddens = torch.zeros_like(x), []
+        parts = rows, gates.to(x.dtype).split(list(map(len, rows))), matrices[::2], matrices[1::2]
+        for tokens, gate, widen, narrow in zip(*parts, strict=True):
+            hiddens.append(F.linear(x.index_select(0, tokens), widen))
+            gated = _gelu(hiddens[-1], gelu).mul_(gate)
+            _add_rows(total, tokens, F.linear(gated, narrow))
+        ctx.kept = x, gelu, list(zip(*parts, hiddens, strict=True))
+        return total
 
     @staticmethod
-    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, Tensor, None]:
-        hidden, weight = ctx.saved_tensors
-        d_hidden = torch.ops.aten.gelu_backward(upstream @ weight, hidden, approximate=ctx.gelu)
-        return d_hidden, upstream.T @ F.gelu(hidden, approximate=ctx.gelu), None
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
+        (x, gelu, experts), ctx.kept = ctx.kept, None
+        d_x, d_gates, d_weights = torch.zeros_like(x), [], []
+        for tokens, gate, widen, narrow, hidden in experts:
+            d_output, active = upstream.index_select(0, tokens), _gelu(hidden, gelu)
+            d_gated = d_output @ narrow
+            d_gates.append(torch.linalg.vecdot(d_gated, active)[:, None])
+            d_hidden = torch.ops.aten.gelu_backward(d_gated.mul_(gate), hidden, approximate=gelu)
+            d_weights += [d_hidden.T @ x.index_select(0, tokens), d_output.T @ active.mul_(gate)]
+            _add_rows(d_x, tokens, d_hidden @ widen)
+        return d_x, torch.cat(d_gates), None, None, *d_weights
+
+
+def _add_rows(total: Tensor, rows: Tensor, values: Tensor) -> None:
+    total.scatter_add_(0, rows[:, None].expand_as(values), values)  # faster than `index_add_`
 
 
 class FastMoELayer(MoELayer):
-    def dispatch(self, x: Tensor, routing: Routing) -> Tensor:
-        """Each expert adds to the total in place, so their outputs are never copied together."""
-        x = _autocast(x)
+    def forward(self, x: Tensor) -> tuple[Tensor, Routing]:
+        """The shared expert is run as one more, which every token chose with a gate of 1."""
+        routing, tokens = self.choose(x), x.flatten(0, -2)
         sizes = routing.counts[: len(self.experts)].tolist()
         order = routing.experts.flatten().argsort(stable=True)[: sum(sizes)]
-        tokens = order // routing.experts.shape[1]
-        gates = routing.gates.flatten()[order, None].to(x.dtype)
-        groups = (column.split(sizes) for column in (tokens, x.index_select(0, tokens), gates))
-        total = torch.zeros_like(x)
-        # An idle expert runs too, on no rows: devices must agree on which weights have a gradient.
-        for expert, rows, batch, gate in zip(self.experts, *groups, strict=True):
-            if x.is_cpu and x.dtype == torch.bfloat16:  # a CPU compiles a kernel for each new shape
-                batch = F.pad(batch, (0, 0, 0, -len(batch) % 128))
-            output = _GeluThenLinear.apply(expert.widen(batch), expert.narrow.weight, expert.gelu)
-            total.scatter_add_(0, rows[:, None].expand(-1, x.shape[1]), gate * output[: len(rows)])
-        return total
+        rows = [torch.arange(len(tokens), device=x.device)]
+        rows += (order // routing.experts.shape[1]).split(sizes)
+        gates = [routing.gates.new_ones(len(tokens)), *routing.gates.flatten()[order].split(sizes)]
+        if x.is_cpu and torch.is_autocast_enabled("cpu"):
+            # In bf16 a CPU compiles a kernel for each new shape, so add rows whose gate is 0.
+            rows, gates = ([F.pad(p, (0, -len(p) % 128)) for p in parts] for parts in (rows, gates))
+        # An idle expert runs too, on no rows: processes must agree on which weights have gradients.
+        weights = (w for expert in (self.shared, *self.experts) for w in expert.parameters())
+        total = _Experts.apply(tokens, torch.cat(gates)[:, None], rows, self.config.gelu, *weights)
+        return total.view_as(x), routing
 
 
 class _TiledCrossEntropy(torch.autograd.Function):
@@ -108,7 +149,7 @@ class _TiledCrossEntropy(torch.autograd.Function):
         ctx: Any, features: Tensor, weight: Tensor, targets: Tensor, with_gradients: bool
     ) -> Tensor:
         rows, columns = CPU_TILE if features.is_cpu else GPU_TILE
-        heads = [_autocast(head) for head in weight.split(columns)]
+        heads = [autocast(head) for head in weight.split(columns)]
         d_features = -weight[targets]
         total = (features * d_features).sum()
         d_weight = weight.new_empty(0)
@@ -117,7 +158,7 @@ class _TiledCrossEntropy(torch.autograd.Function):
         # One store for every group of rows: fresh memory would cost more than the exponentials.
         stores = [head.new_empty(min(rows, len(features)), len(head)) for head in heads]
 
-        for x, d_x in zip(_autocast(features).split(rows), d_features.split(rows), strict=True):
+        for x, d_x in zip(autocast(features).split(rows), d_features.split(rows), strict=True):
             tiles, peaks, logs = [store[: len(x)] for store in stores], [], []
             for head, tile in zip(heads, tiles, strict=True):
                 peak = torch.mm(x, head.T, out=tile).amax(dim=1, keepdim=True)
@@ -146,6 +187,12 @@ class _TiledCrossEntropy(torch.autograd.Function):
         return d_features.mul_(upstream), d_weight.mul_(upstream), None, None
 
 
+def head_loss(features: Tensor, head: Tensor, targets: Tensor) -> Tensor:
+    """The mean cross-entropy of (tokens, width) features, scored by a (vocab, width) head."""
+    total = _TiledCrossEntropy.apply(features, head, targets, torch.is_grad_enabled())
+    return total / len(targets)
+
+
 class FastBlock(Block):
     def __init__(self, config: ModelConfig, moe: MoELayer) -> None:
         nn.Module.__init__(self)  # the plain modules would use up random numbers, and go unused
@@ -153,6 +200,12 @@ class FastBlock(Block):
         self.attention = FastAttention(config)
         self.moe_norm = FastRMSNorm(config.width, eps=1e-6)
         self.moe = moe
+
+    def forward(self, x: Tensor) -> tuple[Tensor, Routing]:
+        """It adds in place, as the backward pass needs none of the earlier values of `x`."""
+        x += self.attention(self.attention_norm(x))
+        update, routing = self.moe(self.moe_norm(x))
+        return x.add_(update), routing
 
 
 class FastModel(MoEModel):
@@ -166,6 +219,5 @@ class FastModel(MoEModel):
         device = self.head.device
         with torch.autocast(device.type, torch.bfloat16, enabled=self.bf16):
             features, routings = self.features(tokens.to(device))
-            flat = features.flatten(0, 1), self.head, targets.to(device).flatten()
-            total = _TiledCrossEntropy.apply(*flat, torch.is_grad_enabled())
-        return total / targets.numel(), routings
+            loss = head_loss(features.flatten(0, 1), self.head, targets.to(device).flatten())
+        return loss, routings

@@ -8,7 +8,6 @@ null logit and rho, lab 5 the bias and its controller, and lab 6 copy experts.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, cast
 
 import torch
@@ -16,6 +15,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from course_lib.errors import CourseError
+from course_lib.models.lazy import cached_property
 
 
 @dataclass(frozen=True)
@@ -31,11 +31,12 @@ class ModelConfig:
     top_k: int = 4
     rho: float = 0.5  # the share of choices meant for real experts
     router: str = "null"  # a name in ROUTERS
+    renormalise: bool = True  # whether a token's gates are scaled to sum to 1
     gelu: str = "tanh"  # its approximation: GPT-2's, or "none"
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
-            if not isinstance(value, str) and not value > 0:
+            if not isinstance(value, str | bool) and not value > 0:
                 raise CourseError(f"{name} must be above 0, not {value}.")
         if self.rho > 1:
             raise CourseError(f"rho is a share, so it cannot be {self.rho}; 1 means no nulls.")
@@ -116,8 +117,9 @@ class Routing:
     @cached_property
     def counts(self) -> Tensor:
         """(slots,): how often each slot was chosen."""
-        slots = self.logits.shape[1]
-        return self.experts.flatten().bincount(minlength=slots)[:slots]
+        # Unlike `bincount`, a comparison does not make the host wait for a GPU.
+        slots = torch.arange(self.logits.shape[1], device=self.experts.device)
+        return (self.experts.reshape(-1, 1) == slots).sum(dim=0)
 
     @cached_property
     def balance_loss(self) -> Tensor:
@@ -136,6 +138,16 @@ class Routing:
 Router = Callable[[Tensor, Tensor, ModelConfig], Routing]
 
 
+def _gates(top_logits: Tensor, experts: Tensor, logits: Tensor, config: ModelConfig) -> Tensor:
+    """(tokens, choices): the weight of each choice, which is 0 for a null one."""
+    is_real = experts < config.n_experts
+    if not config.renormalise:  # Switch Transformer's: the choice's probability among all slots
+        return (top_logits - logits.logsumexp(dim=1, keepdim=True)).where(is_real, -torch.inf).exp()
+    gates = top_logits.softmax(dim=1) * is_real
+    total = gates.sum(dim=1, keepdim=True)  # 0 for a token that chose only nulls
+    return gates / total.where(total > 0, 1)
+
+
 def null_router(logits: Tensor, bias: Tensor, config: ModelConfig) -> Routing:
     """The paper's: the top k of N real slots and as many copies of the null logit as rho asks."""
     n, n_slots = config.n_experts, round(config.n_experts / config.rho)
@@ -143,9 +155,7 @@ def null_router(logits: Tensor, bias: Tensor, config: ModelConfig) -> Routing:
     slots = torch.hstack([real, null.expand(-1, n_slots - n)])
     is_null = torch.arange(n_slots, device=slots.device) >= n
     top_logits, experts = (slots + bias * is_null).topk(config.top_k)
-    gates = top_logits.softmax(dim=1) * (experts < n)
-    total = gates.sum(dim=1, keepdim=True)  # 0 for a token that chose only nulls
-    return Routing(slots, experts, gates / total.where(total > 0, 1), n)
+    return Routing(slots, experts, _gates(top_logits, experts, slots, config), n)
 
 
 def threshold_router(logits: Tensor, bias: Tensor, config: ModelConfig) -> Routing:
@@ -157,9 +167,7 @@ def threshold_router(logits: Tensor, bias: Tensor, config: ModelConfig) -> Routi
     top_logits, experts = real.topk(config.top_k)
     if config.rho < 1:
         experts = experts.where(top_logits > bias, n)
-    gates = top_logits.softmax(dim=1) * (experts < n)
-    total = gates.sum(dim=1, keepdim=True)
-    return Routing(real, experts, gates / total.where(total > 0, 1), n)
+    return Routing(real, experts, _gates(top_logits, experts, real, config), n)
 
 
 ROUTERS: dict[str, Router] = {"null": null_router, "threshold": threshold_router}
@@ -174,22 +182,23 @@ class MoELayer(nn.Module):
         self.router = nn.Linear(config.width, config.n_experts + 1, bias=False)  # makes the logits
         self.route = router or ROUTERS[config.router]  # chooses by them
         self.shared = FeedForward(config.width, config.shared_hidden, config.gelu)
-        self.experts = nn.ModuleList(
-            FeedForward(config.width, config.expert_hidden, config.gelu)
-            for _ in range(config.n_experts)
-        )
+        sizes = config.width, config.expert_hidden, config.gelu
+        experts = (FeedForward(*sizes) for _ in range(config.n_experts))
+        self.experts = cast(list[FeedForward], nn.ModuleList(experts))
         self.null_bias = nn.Buffer(torch.zeros(()))
 
     def forward(self, x: Tensor) -> tuple[Tensor, Routing]:
         """(batch, time, width) -> the same shape, and how its tokens were routed."""
-        # Rounding would turn near ties into different experts, so routing stays in fp32.
-        with torch.autocast(x.device.type, enabled=False):
-            routing = self.route(self.router(x), self.null_bias, self.config)
-        tokens = x.flatten(0, -2)
+        routing, tokens = self.choose(x), x.flatten(0, -2)
         routed = self.dispatch(tokens, routing)
         if routing.copy_gates is not None:
             routed = routed + routing.copy_gates[:, None] * tokens
         return (self.shared(tokens) + routed).view_as(x), routing
+
+    def choose(self, x: Tensor) -> Routing:
+        # Rounding would turn near ties into different experts, so routing stays in fp32.
+        with torch.autocast(x.device.type, enabled=False):
+            return self.route(self.router(x), self.null_bias, self.config)
 
     def dispatch(self, x: Tensor, routing: Routing) -> Tensor:
         """(tokens, width) -> the same shape: the gated sum of each token's routed experts."""
@@ -274,14 +283,13 @@ class MoEModel(nn.Module):
         """Per token, in the forward pass: two for each weight of attention and of the head."""
         return 2 * (self.config.n_layers * 4 * self.config.width**2 + self.head.numel())
 
-    def flops_per_token(self, routings: list[Routing]) -> float:
+    def flops_per_token(self, routings: list[Routing]) -> Tensor:
         """In the forward pass, at two for each weight that a token really meets."""
-        config, flops = self.config, float(self.flops_outside_moe())
-        for routing in routings:
-            used = int(routing.experts_per_token.sum()) / len(routing.experts)
-            hidden = config.shared_hidden + used * config.expert_hidden
-            flops += 2 * config.width * (config.n_experts + 1 + 2 * hidden)
-        return flops
+        config = self.config
+        used = torch.stack([routing.experts_per_token for routing in routings]).float().mean(dim=1)
+        hidden = config.shared_hidden + used * config.expert_hidden  # (layers,)
+        per_layer = 2 * config.width * (config.n_experts + 1 + 2 * hidden)
+        return self.flops_outside_moe() + per_layer.sum()
 
 
 def seeded_model(config: ModelConfig, seed: int, **modules: Any) -> MoEModel:

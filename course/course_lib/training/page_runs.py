@@ -48,7 +48,8 @@ def read(model: MoEModel, pages: Tensor) -> PageReading:
         features, routings = model.features(pages)
         used = torch.stack([routing.experts_per_token for routing in routings])
         logits = F.linear(features, model.head)
-    return PageReading(logits, used.view(-1, *pages.shape[:2]), model.flops_per_token(routings))
+    flops = model.flops_per_token(routings).item()
+    return PageReading(logits, used.view(-1, *pages.shape[:2]), flops)
 
 
 @cache

@@ -15,7 +15,8 @@ from course_lib.models.moe import MoEModel
 from course_lib.training.long_runs import script_checkpoints
 from course_lib.training.long_runs.settings import Settings
 
-FORMAT_VERSION = 2  # version 1's settings have no `router` or `gelu`, and mean their defaults
+# Version 2 added the settings `router` and `gelu`, and 3 `renormalise`. Each has a default.
+FORMAT_VERSION = 3
 
 Checkpoint = dict[str, Any]
 

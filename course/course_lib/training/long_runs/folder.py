@@ -66,6 +66,15 @@ class RunFolder:
             )
         return furthest
 
+    def best_checkpoint(self) -> tuple[Path, Checkpoint] | None:
+        """The one with the lowest held-out loss, or the furthest if that one was not kept."""
+        if (path := self.checkpoint("best")).exists():
+            try:
+                return path, read_checkpoint(path)
+            except Damaged:
+                print(f"Damaged: {path.name}.", file=sys.stderr)
+        return self.furthest_checkpoint()
+
     def require_unused(self) -> None:
         names = ("run.json", "telemetry.json", "checkpoint_*.pt")
         if any(any(self.path.glob(name)) for name in names):

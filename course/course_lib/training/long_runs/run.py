@@ -1,6 +1,7 @@
 """A long run: steps, evaluation, checkpoints, and stopping cleanly when asked."""
 
 import json
+import math
 import signal
 import time
 from collections.abc import Iterator
@@ -16,20 +17,26 @@ from course_lib.data.characters import CharTokenizer, Tokenizer
 from course_lib.data.windows import random_windows, split
 from course_lib.errors import CourseError
 from course_lib.models.cached_sampling import cached_predictions
-from course_lib.models.fast import FastModel
 from course_lib.models.sampling import generate
 from course_lib.training.evaluation import held_out_loss
-from course_lib.training.learner import Diverged, Learner
-from course_lib.training.long_runs.checkpoints import write_checkpoint
+from course_lib.training.learner import Diverged
+from course_lib.training.long_runs.checkpoints import Checkpoint, write_checkpoint
 from course_lib.training.long_runs.console import step_report
-from course_lib.training.long_runs.distributed import shared_loss
+from course_lib.training.long_runs.devices import new_learner
 from course_lib.training.long_runs.folder import RunFolder
-from course_lib.training.long_runs.settings import Settings
-from course_lib.training.telemetry import Row
+from course_lib.training.long_runs.settings import RunOptions, Settings
+from course_lib.training.telemetry import Figures, Row
 
 SECONDS_BETWEEN_SAVES = 300
+SECONDS_BETWEEN_TELEMETRY_WRITES = 5
+STEPS_BETWEEN_GPU_READS = 50
 PROMPT_TOKENS = 10
 SAMPLE_TEMPERATURE = 0.8
+
+
+def hold_out(tokens: Tensor, options: RunOptions) -> tuple[Tensor, Tensor]:
+    """The tokens to train on, and those at the end that the perplexity is taken on."""
+    return split(tokens, min(0.1, options.eval_tokens / len(tokens)))
 
 
 class Run:
@@ -43,8 +50,7 @@ class Run:
     ) -> None:
         self.settings, self.folder, self.tokenizer = settings, folder, tokenizer
         recipe, context = settings.recipe, settings.model.context
-        held_out = min(0.1, settings.options.eval_tokens / len(tokens))
-        self.tokens, self.held_out = split(tokens, held_out)
+        self.tokens, self.held_out = hold_out(tokens, settings.options)
         if len(self.tokens) <= context or len(self.held_out) < 2:
             raise CourseError(
                 f"The text is too short: its {len(tokens)} tokens leave {len(self.tokens)} to "
@@ -54,21 +60,23 @@ class Run:
             raise CourseError(
                 f"A batch of {recipe.batch} does not divide among {processes.count()} processes."
             )
-        torch.manual_seed(recipe.seed)
-        model = FastModel(settings.model, bf16=settings.options.precision == "bf16").to(device)
-        self.device, self.learner = device, Learner(model, recipe)
-        if processes.count() > 1:
-            self.learner.loss = shared_loss(model)
+        self.device, self.learner = device, new_learner(settings, device)
         self.source = torch.Generator().manual_seed(recipe.seed)
         self.telemetry: list[Row] = []
         self.leads = processes.rank() == 0  # only one process prints and writes
+        self.best_loss, self.best_step = math.inf, 0  # of checkpoint_best.pt
+        self.saved_at, self.telemetry_written_at = time.monotonic(), -math.inf
 
     def restore(self) -> None:
         """Continue from the furthest checkpoint, if the run got as far as one."""
+        if self.folder.checkpoint("best").exists() and (best := self.folder.best_checkpoint()):
+            self.best_loss, self.best_step = best[1].get("val_loss", math.inf), best[1]["step"]
         if found := self.folder.furthest_checkpoint():
             path, saved = found
             self.learner.model.load_state_dict(saved["model_state_dict"])
-            self.learner.optimizer.load_state_dict(saved["optimizer_state_dict"])
+            # Only the moments are taken: the optimizer's own options depend on the device.
+            moments = {"state": saved["optimizer_state_dict"]["state"]}
+            self.learner.optimizer.load_state_dict(self.learner.optimizer.state_dict() | moments)
             self.source.set_state(saved["batch_generator"])
             self.telemetry = json.loads(saved["telemetry"])
             finished = len(self.telemetry) == self.settings.recipe.steps
@@ -77,46 +85,69 @@ class Run:
 
     def train(self) -> bool:
         """True if the last step was reached, False if the run was asked to stop first."""
-        recipe, options = self.settings.recipe, self.settings.options
+        recipe, done = self.settings.recipe, len(self.telemetry)
         batches = random_windows(
             self.tokens, rows=recipe.batch, length=self.settings.model.context, source=self.source
         )
-        done, saved_at = len(self.telemetry), time.monotonic()
-        bar = tqdm(initial=done, total=recipe.steps, unit="step", disable=not self.leads)
+        launched: list[Figures] = []
+        # `disable=None` leaves the bar out when it would go to a file.
+        bar = tqdm(initial=done, total=recipe.steps, unit="step", disable=not self.leads or None)
+        self.started = time.monotonic()
         with bar, _stop_requests() as stop:
             for step in range(done + 1, recipe.steps + 1):
                 # Every process draws the same batch and takes its own rows of it.
                 x, y = (part.chunk(processes.count())[processes.rank()] for part in next(batches))
-                row = self.learner.step(step, x, y)
-                self.telemetry.append(row)
-                bar.set_postfix(loss=f"{row['lm_loss']:.3f}", refresh=False)
-                bar.update()
-                asked = torch.tensor(int(stop.is_set()), device=self.device)
-                stopping = bool(processes.summed(asked)) and step < recipe.steps
+                launched.append(self.learner.launch(step, x, y))
+                asked = processes.summed(torch.tensor(int(stop.is_set())))
+                stopping = bool(asked) and step < recipe.steps
+                if not stopping and not self._needs_telemetry(step):
+                    continue
+                self.telemetry += self.learner.rows(len(self.telemetry) + 1, launched)
+                bar.set_postfix(loss=f"{self.telemetry[-1]['lm_loss']:.3f}", refresh=False)
+                bar.update(len(launched))
+                launched.clear()
                 if self.leads:
-                    self._report(row, bar)
-                    labels: list[int | str] = [step] if step % options.save_interval == 0 else []
-                    if step == recipe.steps:
-                        labels.append("final")
-                    overdue = time.monotonic() - saved_at > SECONDS_BETWEEN_SAVES
-                    if labels or stopping or overdue:
-                        self.save(labels or ["latest"])
-                        saved_at = time.monotonic()
+                    self._report(self.telemetry[-1])
+                    self._save_if_due(step, stopping)
                 if stopping:
                     return False
         return True
 
+    def _needs_telemetry(self, step: int) -> bool:
+        """Reading it makes the host wait for a GPU, so there it is read only now and then."""
+        options = self.settings.options
+        intervals = [options.eval_interval, options.log_interval, options.save_interval]
+        intervals.append(STEPS_BETWEEN_GPU_READS if self.device.type == "cuda" else 1)
+        return step in (1, self.settings.recipe.steps) or any(step % n == 0 for n in intervals)
+
+    def _report(self, row: Row) -> None:
+        options, step, steps = self.settings.options, row["step"], self.settings.recipe.steps
+        evaluated = step % options.eval_interval == 0 or step in (1, steps)
+        if evaluated:
+            row["val_loss"] = self._evaluate()
+            row["perplexity"] = math.exp(row["val_loss"])
+            row["generated_text"] = self._sample(seed=step)
+        if evaluated or step % options.log_interval == 0:
+            with tqdm.external_write_mode():
+                print(step_report(row, steps, time.monotonic() - self.started), flush=True)
+            if time.monotonic() - self.telemetry_written_at > SECONDS_BETWEEN_TELEMETRY_WRITES:
+                self.folder.write_telemetry(self.telemetry)
+                self.telemetry_written_at = time.monotonic()
+
+    def _save_if_due(self, step: int, stopping: bool) -> None:
+        labels: list[int | str] = []
+        if step % self.settings.options.save_interval == 0:
+            labels.append(step)
+        if step == self.settings.recipe.steps:
+            labels.append("final")
+        if labels or stopping or time.monotonic() - self.saved_at > SECONDS_BETWEEN_SAVES:
+            self.save(labels or ["latest"])
+
     def save(self, labels: list[int | str]) -> None:
-        step = len(self.telemetry)
+        """Write all that it takes to resume."""
         # The last update may have ruined the weights. They must not replace a good checkpoint.
         self._held_out_loss(self.held_out[: self.settings.model.context + 1])
-        characters = self.tokenizer.characters if isinstance(self.tokenizer, CharTokenizer) else []
-        contents = {
-            "step": step,
-            "settings": self.settings.values(),
-            "characters": "".join(characters),
-            "opening": self.tokenizer.decode(self.tokens[:PROMPT_TOKENS].tolist()),
-            "model_state_dict": self.learner.model.state_dict(),
+        contents = self._model_checkpoint() | {
             "optimizer_state_dict": self.learner.optimizer.state_dict(),
             "batch_generator": self.source.get_state(),
             "telemetry": json.dumps(self.telemetry),
@@ -126,33 +157,42 @@ class Run:
             write_checkpoint(self.folder.checkpoint(label), contents)
         if "latest" not in labels:
             self.folder.checkpoint("latest").unlink(missing_ok=True)
+        if "val_loss" not in self.telemetry[-1]:
+            self._evaluate()  # so that no checkpoint is better than the one called best
+        self.saved_at = time.monotonic()
 
-    def _report(self, row: Row, bar: tqdm) -> None:
-        options, step = self.settings.options, row["step"]
-        evaluated = step % options.eval_interval == 0 or step in (1, self.settings.recipe.steps)
-        if evaluated:
-            loss = self._held_out_loss(self.held_out)
-            prompt = self.tokens[:PROMPT_TOKENS].tolist()
-            sample = generate(
-                self.learner.model,
-                prompt,
-                options.gen_tokens,
-                SAMPLE_TEMPERATURE,
-                seed=step,
-                predict=cached_predictions,
-            )
-            row["val_loss"], row["perplexity"] = loss.item(), loss.exp().item()
-            row["generated_text"] = self.tokenizer.decode(sample)
-        if evaluated or step % options.log_interval == 0:
-            bar.write(step_report(row))
-            self.folder.write_telemetry(self.telemetry)
-
-    def _held_out_loss(self, tokens: Tensor) -> Tensor:
-        nats = held_out_loss(self.learner.model, tokens, self.settings.recipe.batch)
-        loss = torch.tensor(nats, dtype=torch.float64)
-        if not loss.exp().isfinite():
-            raise Diverged(f"After step {len(self.telemetry)} the perplexity is not finite.")
+    def _evaluate(self) -> float:
+        """The held-out loss. If it is the lowest so far, the weights are kept as the best."""
+        loss = self._held_out_loss(self.held_out)
+        if loss < self.best_loss:
+            contents = self._model_checkpoint() | {"val_loss": loss}
+            write_checkpoint(self.folder.checkpoint("best"), contents)
+            self.best_loss, self.best_step = loss, len(self.telemetry)
         return loss
+
+    def _model_checkpoint(self) -> Checkpoint:
+        """All that it takes to sample."""
+        characters = self.tokenizer.characters if isinstance(self.tokenizer, CharTokenizer) else []
+        return {
+            "step": len(self.telemetry),
+            "settings": self.settings.values(),
+            "characters": "".join(characters),
+            "opening": self.tokenizer.decode(self.tokens[:PROMPT_TOKENS].tolist()),
+            "model_state_dict": self.learner.model.state_dict(),
+        }
+
+    def _sample(self, seed: int) -> str:
+        prompt, length = self.tokens[:PROMPT_TOKENS].tolist(), self.settings.options.gen_tokens
+        tokens = generate(
+            self.learner.model, prompt, length, SAMPLE_TEMPERATURE, None, seed, cached_predictions
+        )
+        return self.tokenizer.decode(tokens)
+
+    def _held_out_loss(self, tokens: Tensor) -> float:
+        nats = held_out_loss(self.learner.model, tokens, self.settings.recipe.batch)
+        if not torch.tensor(nats, dtype=torch.float64).exp().isfinite():
+            raise Diverged(f"After step {len(self.telemetry)} the perplexity is not finite.")
+        return nats
 
 
 @contextmanager
