@@ -4,7 +4,7 @@ import json
 import random
 from functools import partial
 from pathlib import Path
-from unittest.mock import Mock
+from threading import Event
 
 import pytest
 import torch
@@ -81,7 +81,9 @@ def test_a_resumed_run_keeps_a_best_from_before_it_stopped(lmcourse):
 
 
 def test_weights_saved_between_evaluations_can_be_the_best(lmcourse, monkeypatch):
-    monkeypatch.setattr("course_lib.training.long_runs.run.Event", Mock)  # always set, as by Ctrl-C
+    pressed = Event()
+    pressed.set()  # as by Ctrl-C, so each command makes one step
+    monkeypatch.setattr("course_lib.training.long_runs.run.Event", lambda: pressed)
     for _ in range(3):
         resume = ["--resume"] if Path("runs").exists() else []
         lmcourse("train", *TINY, "--steps", 50, "--warmup_steps", 0, *resume, ok=False)
