@@ -15,6 +15,7 @@ from course_lib.training.long_runs.cuda_learner import CudaLearner
 from course_lib.training.long_runs.settings import Settings
 
 STEPS_THAT_REPAY_COMPILING = 5000
+SMALL_ACTIVATIONS = 150_000  # numbers in one batch's residual stream
 
 
 def choose_device(name: str) -> torch.device:
@@ -46,6 +47,8 @@ def new_learner(settings: Settings, device: torch.device) -> Learner:
     """The fastest form for this device. The seed gives the same weights in all of them."""
     bf16 = precision_on(device, settings.options.precision) == "bf16"
     torch.manual_seed(settings.recipe.seed)
+    if settings.recipe.batch * settings.model.context * settings.model.width < SMALL_ACTIVATIONS:
+        torch.set_num_threads(1)  # waking a second thread would take longer than its share
     if device.type != "cuda":
         return Learner(FastModel(settings.model, bf16).to(device), settings.recipe)
     model = StaticModel(settings.model, bf16, grouped=bf16 and _grouping_pays(settings.model))
