@@ -17,9 +17,11 @@ dependencies:
   - nbgrader>=0.9.5,<0.9.7
   - nh3>=0.3
   - numpy>=1.26
+  - openpyxl>=3.1
   - pillow>=10
   - platformdirs>=4
   - psutil>=5.9
+  - pydantic>=2.7
   - pygments>=2.15
   - python-dateutil>=2.9
   - python-tzdata

@@ -23,13 +23,12 @@ from playwright.sync_api import Browser, sync_playwright
 
 from grader.authoring.labs import load_lab, read_notebook
 from grader.authoring.rubrics import load_questions
-from grader.bridge.gradebook import open_gradebook
-from grader.bridge.judgements import Judgements
-from grader.bridge.ledger import Ledger
 from grader.commands import main
 from grader.course import open_course
 from grader.results.marking.page import MarkingPages, shares
 from grader.results.marks import LabMarks
+from grader.store.judgements import Judgements
+from grader.store.store import open_store
 from marking_page import Marker
 
 MOVES = 100
@@ -54,16 +53,13 @@ def first_page(worked: dict, lab_id: str, size: int) -> tuple[Path, str]:
     course = open_course()
     lab = load_lab(course.directory, lab_id)
     questions = load_questions(course.directory, lab)
-    with open_gradebook(course.directory) as gradebook:
-        graded = LabMarks(course, gradebook, lab.id).of("first")
+    with open_store(course) as store:
+        graded = LabMarks(store, lab).of("first")
         marks = [replace(graded, student=str(n), folder=Path(f"work/{n}")) for n in range(size)]
         share, *others = shares(list(questions), [mark.student for mark in marks], [""])
         for student in share.answers:
             hand_in(worked, Path("work", student), int(student))
-        judgements, start = (
-            Judgements(Ledger(course.directory, gradebook, lab.id)),
-            time.monotonic(),
-        )
+        judgements, start = Judgements(store.ledger(lab.id)), time.monotonic()
         page = MarkingPages(lab, lab.id, questions, marks, judgements).page(share, lambda: None)
     (path := Path(f"{size}.html").resolve()).write_text(page, encoding="utf-8")
     made = f"written in {time.monotonic() - start:.0f} s"

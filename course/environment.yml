@@ -13,6 +13,7 @@ dependencies:
   - numpy>=1.26
   - platformdirs>=4
   - psutil>=5.9
+  - pydantic>=2.7
   - pytorch-cpu>=2.6
   - tiktoken>=0.11
   - tqdm>=4.66

@@ -48,6 +48,17 @@ def notebook_of(course: CourseDirectory, step: str, lab: str, student: str = "."
     return folder_of(course, step, lab, student) / f"{lab}.ipynb"
 
 
+def students_of(course: CourseDirectory, lab: str, pattern: str = "*") -> list[str]:
+    """Everyone with a folder for this lab in submitted/, even if it has no notebook."""
+    excluded = course.student_id_exclude.split(",")
+    folders = Path(course.root, course.submitted_directory).glob(pattern)
+    return sorted(
+        folder.name
+        for folder in folders
+        if folder.name not in excluded and folder_of(course, "submitted", lab, folder.name).is_dir()
+    )
+
+
 @contextmanager
 def lab_lock(course: CourseDirectory, lab: str) -> Iterator[None]:
     """Held by whatever builds or grades a lab, or moves its attempts. It is reentrant."""

@@ -11,9 +11,9 @@ from course_lib.checks.wording import panels
 from course_lib.errors import CourseError
 from course_lib.files import write_atomically
 from grader.authoring.labs import load_lab
-from grader.bridge.basis import points_for
 from grader.grading.examiner import Examiner
 from grader.sandbox.pool import SandboxPool
+from grader.store.basis import points_for
 
 # Students may submit again and again, which would let them feel out the hidden tests.
 VISIBILITY = "after_published"

@@ -9,11 +9,11 @@ from nbgrader.coursedir import CourseDirectory
 from traitlets.config import Config
 
 from course_lib.environment import put_own_programs_first
-from grader.bridge import hooks
-from grader.bridge.exchange import ReleaseFreshFeedback
+from grader.bridge import formgrader, hooks
 from grader.commands import through_nbgrader as steps
-from grader.grading.times import read_time
-from grader.grading.verdict import FILE_NAME
+from grader.results.formgrader import correct_rows, withdraw_feedback
+from grader.store.verdict import FILE_NAME
+from grader.times import read_time
 
 
 def configure(c: Config, root: Path) -> None:
@@ -21,6 +21,12 @@ def configure(c: Config, root: Path) -> None:
     hooks.show_refusals_in_one_line()
     hooks.take_literally(root)
     hooks.read_due_dates_with(partial(read_time, default_zone="UTC"))
+    hooks.OUR_COURSES.add(str(root))
+    hooks.guard_exchange("ReleaseAssignment", steps.release_assignment)
+    hooks.guard_exchange("Collect", steps.collect)
+    hooks.guard_exchange("ReleaseFeedback", steps.release_feedback)
+    formgrader.correct_lists(correct_rows)
+    formgrader.extend_pages(on_marked=withdraw_feedback)
     c.CourseDirectory.root = str(root)
     c.CourseDirectory.course_id = "null-experts"
     c.CourseDirectory.solution_directory = "solutions"
@@ -36,8 +42,5 @@ def configure(c: Config, root: Path) -> None:
     c.Autograde.exporter_class = hooks.taking_over(NotebookExporter, steps.autograde)
     c.GenerateFeedback.exporter_class = hooks.taking_over(HTMLExporter, steps.generate_feedback)
     c.GenerateFeedback.force = True  # or a page with an old total counts as already generated
-    c.ExchangeFactory.release_assignment = steps.ReleaseAssignment
-    c.ExchangeFactory.collect = steps.Collect
-    c.ExchangeFactory.release_feedback = ReleaseFreshFeedback
     c.HTMLExporter.template_file = str(Path(__file__).with_name("templates") / "formgrader.html.j2")
     c.ExportApp.plugin_class = "grader.results.exports.StatusCsvExport"

@@ -11,11 +11,14 @@ WORKSHEET += ["Grade can be changed", "Last modified (grade)", "Feedback comment
 ON_TIME = "Submitted for grading"
 
 
-def zipped(files):
+def zipped(files, minute=0):
+    """`minute` says when it was downloaded."""
     buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as download:
+    with zipfile.ZipFile(buffer, "w") as download:
         for name, content in files.items():
-            download.writestr(name, content if isinstance(content, str) else as_bytes(content))
+            entry = zipfile.ZipInfo(name, (2027, 2, 1, *divmod(minute, 60), 0))
+            entry.compress_type = zipfile.ZIP_DEFLATED
+            download.writestr(entry, content if isinstance(content, str) else as_bytes(content))
     return buffer.getvalue()
 
 

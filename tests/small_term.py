@@ -173,6 +173,12 @@ class Term:
                 grade.manual_score, grade.needs_manual_grade = score, False
             book.db.commit()
 
+    def comment(self, student, **comments):
+        with gradebook(self.root) as book:
+            for name, comment in comments.items():
+                book.find_comment(name, LAB, LAB, student).manual_comment = comment
+            book.db.commit()
+
     def edit(self, change):
         path = self.root / "source" / LAB / f"{LAB}.ipynb"
         content = read_notebook(path)

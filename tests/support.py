@@ -6,7 +6,7 @@ import os
 import subprocess
 import sys
 import tempfile
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager
 from functools import cache
 from pathlib import Path
 
@@ -20,9 +20,12 @@ from grader.authoring.answer_key import AnswerKey, trusted_runner
 from grader.authoring.catalogue import load_catalogue
 from grader.authoring.labs import grade_id, lab_ids, load_lab, notebook_bytes, read_notebook
 from grader.authoring.self_checks import recorded_check
+from grader.course import open_course
 from grader.grading.hidden import HiddenTest
 from grader.grading.synthetic import worked
-from grader.grading.verdict import Verdict
+from grader.results.marks import LabMarks
+from grader.store import verdict as verdicts
+from grader.store.store import open_store
 
 ROOT = Path(__file__).resolve().parents[1]
 BIN = Path(sys.executable).parent
@@ -161,6 +164,19 @@ def gradebook(course):
     return Gradebook(f"sqlite:///{course}/gradebook.db", "null-experts")
 
 
+@contextmanager
+def lab_marks(course, lab):
+    with chdir(course), open_store(open_course()) as store:
+        yield LabMarks(store, load_lab(store.course.directory, lab))
+
+
+def set_origin(course, student, lab, origin):
+    """As if the attempt that counts had been imported from there."""
+    with lab_marks(course, lab) as marks, marks.store.changing(lab), marks.store.transaction():
+        marks.attempts[student].counting.origin = origin
+        marks.attempts.save(student)
+
+
 def mark_by_hand(course, student, lab, **scores):
     with gradebook(course) as book:
         for name, score in scores.items():
@@ -169,7 +185,7 @@ def mark_by_hand(course, student, lab, **scores):
 
 
 def verdict(course, student, lab):
-    return Verdict.load(course / "autograded" / student / lab)
+    return verdicts.load(course / "autograded" / student / lab)
 
 
 def points(course, student, lab):

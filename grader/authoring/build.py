@@ -29,11 +29,12 @@ from grader.authoring.names import is_outdated
 from grader.authoring.rubrics import Question, load_questions, points_at_odds
 from grader.authoring.self_checks import require_current, self_check_files, write_self_checks
 from grader.bridge.generating import generate_release, generate_solution
-from grader.bridge.gradebook import commit, lock_for_writing, open_gradebook
-from grader.bridge.judgements import Judgements, refuse_lost_items
-from grader.bridge.ledger import Ledger
+from grader.bridge.gradebook import lock_for_writing, open_gradebook
 from grader.bridge.registering import Notebooks, refuse_losses, register
 from grader.course import Course, folder_of, lab_lock
+from grader.store.judgements import Judgements, refuse_lost_items
+from grader.store.records import create_table
+from grader.store.store import Store, open_store
 
 # If nbgrader ever skips its config, it finds this kernel in the gradebook, and runs nothing.
 NO_SUCH_KERNEL = '{"name": "nbgrader_config.py-did-not-load", "display_name": "", "language": ""}'
@@ -57,10 +58,11 @@ def build(course: Course, say: Callable[[str], None] = print, only: str = "*") -
     with _drafts(course, only) as drafts, ExitStack() as held:
         for draft in drafts:
             held.enter_context(lab_lock(course.directory, draft.name))
-        gradebook = held.enter_context(open_gradebook(course.directory))
+        store = held.enter_context(open_store(course))
+        gradebook = store.gradebook
         lock_for_writing(gradebook)
         _refuse_losses(gradebook, drafts)
-        lines = [line for draft in drafts for line in _register(course, gradebook, draft)]
+        lines = [line for draft in drafts for line in _register(store, draft)]
         _publish(course, drafts, gradebook)
     for line in lines:
         say(line)
@@ -69,6 +71,8 @@ def build(course: Course, say: Callable[[str], None] = print, only: str = "*") -
 def check_build(course: Course, only: str = "*") -> None:
     """Raises what `build` would raise, and changes nothing."""
     with _drafts(course, only) as drafts, open_gradebook(course.directory) as gradebook:
+        lock_for_writing(gradebook)
+        create_table(gradebook)  # release 0.1.0 has none. It is never committed
         _refuse_losses(gradebook, drafts)
 
 
@@ -129,9 +133,9 @@ def _refuse_losses(gradebook: Gradebook, drafts: list[_Draft]) -> None:
         raise CourseError(f"{error} Nothing was changed.") from None
 
 
-def _register(course: Course, gradebook: Gradebook, draft: _Draft) -> Iterator[str]:
+def _register(store: Store, draft: _Draft) -> Iterator[str]:
     """Yields what to tell the instructor."""
-    register(gradebook, draft.name, draft.notebooks, NO_SUCH_KERNEL if draft.lab else "")
+    register(store.gradebook, draft.name, draft.notebooks, NO_SUCH_KERNEL if draft.lab else "")
     if not (lab := draft.lab):
         yield f"Built {draft.name}, a plain nbgrader assignment"
         return
@@ -141,8 +145,8 @@ def _register(course: Course, gradebook: Gradebook, draft: _Draft) -> Iterator[s
     if others := sorted(map(str, _files(made) - {Path(lab.source.name)})):
         yield f"  Students also get: {', '.join(others)}"
     yield from (f"  {line}" for line in points_at_odds(draft.questions.values()))
-    ledger, outdated = Ledger(course.directory, gradebook, lab.id), 0
-    for submission in gradebook.assignment_submissions(lab.id):
+    ledger, outdated = store.ledger(lab.id), 0
+    for submission in store.gradebook.assignment_submissions(lab.id):
         if basis := ledger.basis(submission):
             ledger.rescale(submission, basis)
             outdated += basis.answers.keys() != lab.max_scores.keys()
@@ -172,7 +176,7 @@ def _publish(course: Course, drafts: list[_Draft], gradebook: Gradebook) -> None
                     file.write((made / path).read_bytes())
                     file.flush()
                     shutil.copymode(made / path, file.name)
-        commit(gradebook)
+        gradebook.db.commit()
     for path in leftovers:
         path.unlink(missing_ok=True)
     for draft in drafts:

@@ -1,9 +1,11 @@
 """Every version of a lab that students may hold, so that its text is never taken for theirs."""
 
 import hashlib
-import json
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, cast
 
+from course_lib import versioned
 from course_lib.checks.finding.notebook_file import read_cells
 from course_lib.checks.finding.written import Wording, describe
 from course_lib.errors import CourseError
@@ -16,13 +18,18 @@ FOLDER = "handed-out"
 EARLIER_RELEASES = Path(__file__).with_name("earlier_releases")
 
 
+@dataclass
+class _HandedOut:
+    wording: dict[str, Any]
+
+
 def remember_release(lab: Lab) -> None:
     """Adds the lab's release, as it stands, to the course's record."""
     try:
         wording = released_wording(lab)
     except (OSError, CourseError):  # never built, or damaged: no student has worked in it
         return
-    content = json.dumps({"format_version": FORMAT_VERSION, "wording": wording}, indent=1) + "\n"
+    content = versioned.dumps(_HandedOut(dict(wording)), FORMAT_VERSION)
     name = hashlib.sha256(content.encode()).hexdigest()[:12]
     write_atomically(lab.root / FOLDER / f"{lab.id}.{name}.json", content)
 
@@ -47,10 +54,4 @@ def released_wording(lab: Lab) -> Wording:
 
 
 def _load(path: Path) -> Wording:
-    try:
-        saved = json.loads(path.read_bytes())
-        if saved["format_version"] <= FORMAT_VERSION:
-            return saved["wording"]
-    except (ValueError, KeyError, TypeError):
-        raise CourseError(f"{path} is damaged. Restore it from a backup, or delete it.") from None
-    raise CourseError(f"{path} was written by a newer release. Upgrade.")
+    return cast(Wording, versioned.load(path, _HandedOut, FORMAT_VERSION).wording)

@@ -107,14 +107,3 @@ def load_lab(course: CourseDirectory, lab: str) -> Lab:
         path,
         folder_of(course, "release", lab),
     )
-
-
-def students_of(course: CourseDirectory, lab: str, pattern: str = "*") -> list[str]:
-    """Everyone with a folder for this lab in submitted/, even if it has no notebook."""
-    excluded = course.student_id_exclude.split(",")
-    folders = Path(course.root, course.submitted_directory).glob(pattern)
-    return sorted(
-        folder.name
-        for folder in folders
-        if folder.name not in excluded and folder_of(course, "submitted", lab, folder.name).is_dir()
-    )

@@ -13,8 +13,8 @@ from course_lib.checks.finding.written import describe
 from course_lib.errors import CourseError
 from course_lib.files import write_atomically
 from grader.authoring.labs import Lab, grade_id, read_notebook
-from grader.bridge.judgements import Item, Rubric
 from grader.course import notebook_of
+from grader.store.judgements import Item, Rubric
 
 BEGIN, END = "=== BEGIN MARK SCHEME ===", "=== END MARK SCHEME ==="
 ITEM_NAME = re.compile(r"[\w-]+")

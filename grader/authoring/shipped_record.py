@@ -1,19 +1,17 @@
-"""`.shipped.json`: digests of what the package gave a course, so that edits can be told from it."""
+"""`shipped.json`: digests of what the package gave a course, so that edits can be told from it."""
 
 import hashlib
-import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 import nbformat
 from nbformat import NotebookNode
 
-from course_lib.errors import CourseError
-from course_lib.files import write_atomically
+from course_lib import versioned
 
 FORMAT_VERSION = 1
-FILE_NAME = ".shipped.json"
+FILE_NAME = "shipped.json"
 _FIRST_RELEASE = Path(__file__).with_name("earlier_releases") / "0.1.0" / "shipped.json"
 
 
@@ -36,21 +34,12 @@ class ShippedRecord:
 
     @classmethod
     def load(cls, root: Path) -> "ShippedRecord":
-        """Release 0.1.0 wrote no record, so the package keeps that one."""
-        path = root / FILE_NAME if (root / FILE_NAME).exists() else _FIRST_RELEASE
-        try:
-            saved = json.loads(path.read_bytes())
-            newer = saved["format_version"] > FORMAT_VERSION
-            record = None if newer else cls(dict(saved["files"]), dict(saved["cells"]))
-        except (ValueError, KeyError, TypeError):
-            raise CourseError(f"{path} is damaged. Restore it from a backup.") from None
-        if record is None:
-            raise CourseError(f"{path} was written by a newer release. Install that release.")
-        return record
+        """Release 0.1.0 wrote no record, so the package keeps that one. 0.2.0's is hidden."""
+        paths = root / FILE_NAME, root / f".{FILE_NAME}", _FIRST_RELEASE
+        return versioned.load(next(filter(Path.exists, paths)), cls, FORMAT_VERSION)
 
     def save(self, root: Path) -> None:
-        content = {"format_version": FORMAT_VERSION, **asdict(self)}
-        write_atomically(root / FILE_NAME, json.dumps(content, indent=1) + "\n")
+        versioned.save(root / FILE_NAME, self, FORMAT_VERSION)
 
 
 def digest(content: bytes) -> str:

@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from datetime import datetime
 from typing import Protocol
 
 from nbgrader.api import Assignment, Gradebook, MissingEntry, SubmittedAssignment
@@ -60,14 +61,10 @@ def transaction(gradebook: Gradebook) -> Iterator[None]:
     try:
         lock_for_writing(gradebook)
         yield
-        commit(gradebook)
+        gradebook.db.commit()
     except BaseException:
         gradebook.db.rollback()
         raise
-
-
-def commit(gradebook: Gradebook) -> None:
-    gradebook.db.commit()
 
 
 def assignment_id(gradebook: Gradebook, lab: str) -> str:
@@ -101,6 +98,14 @@ def find_or_add_submission(gradebook: Gradebook, lab: str, student: str) -> Subm
     person.first_name = person.first_name or ""
     with gradebook.db.no_autoflush:  # or SQLAlchemy warns about nbgrader's half-built rows
         return gradebook.add_submission(lab, student)
+
+
+def due_date(gradebook: Gradebook, lab: str) -> datetime | None:
+    return gradebook.find_assignment(lab).duedate
+
+
+def set_due_date(gradebook: Gradebook, lab: str, due: datetime | None) -> None:
+    gradebook.find_assignment(lab).duedate = due
 
 
 def students_with_submissions(gradebook: Gradebook, lab: str) -> set[str]:

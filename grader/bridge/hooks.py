@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
+from functools import partial
 from logging import Logger
 from pathlib import Path
 from types import SimpleNamespace, TracebackType
@@ -15,11 +16,46 @@ from nbconvert.exporters import Exporter
 from nbgrader import utils
 from nbgrader.apps import api
 from nbgrader.converters import BaseConverter, NbGraderException, base
+from nbgrader.exchange import ExchangeError, ExchangeFactory
+from nbgrader.preprocessors import AssignLatePenalties
+from traitlets.config import Config
 
 from course_lib.errors import CourseError
 from grader.course import Course
 
 _PYTHONS_EXCEPTHOOK = sys.excepthook
+OUR_COURSES: set[str] = set()  # by their folders. One server may have other courses too
+
+
+def is_ours(step: Any) -> bool:
+    return step.coursedir.root in OUR_COURSES
+
+
+def wrap(owner: type, method: str, wrapper: Callable[..., Any]) -> None:
+    """Calls go to `wrapper(stock, self, ...)`. Loading the config again wraps nothing twice."""
+    stock = getattr(getattr(owner, method), "stock", getattr(owner, method))
+
+    def wrapped(*arguments: Any, **options: Any) -> Any:
+        return wrapper(stock, *arguments, **options)
+
+    wrapped.stock = stock  # type: ignore[attr-defined]
+    setattr(owner, method, wrapped)
+
+
+def guard_exchange(command: str, guard: Callable[[Any, Callable[[], None]], None]) -> None:
+    """`guard(step, copy_files)` runs in place of the copying, whichever exchange the site has."""
+
+    def guarded(step: Any, copy_files: Callable[[], None]) -> None:
+        with refusing(step.log, ExchangeError):
+            guard(step, copy_files)
+
+    def make(stock: Callable, *arguments: Any, **options: Any) -> Any:
+        step = stock(*arguments, **options)
+        if is_ours(step):
+            step.copy_files = partial(guarded, step, step.copy_files)
+        return step
+
+    wrap(ExchangeFactory, command, make)
 
 
 def taking_over(exporter: type[Exporter], loop: Callable[[Any], None]) -> type[Exporter]:
@@ -67,8 +103,15 @@ def refusing(log: Logger, refusal: type[Exception]) -> Iterator[None]:
         raise refusal(str(error)) from None
 
 
+def nothing_done(step: Any, why: str) -> None:
+    """A command only says so. A button fails, because formgrader would call it a success."""
+    if isinstance(step.parent, api.NbGraderAPI):
+        raise CourseError(why)
+    step.log.warning("%s", why)
+
+
 def course_of(step: Any) -> Course:
-    """`step` is one of nbgrader's converters or exchange commands."""
+    """`step` is a converter, an exchange command, or a part of formgrader."""
     return Course(step.coursedir, step.config)
 
 
@@ -107,3 +150,15 @@ def take_literally(root: Path) -> None:
 
     for module in (api, base, utils):
         module.glob = SimpleNamespace(glob=literal_glob)
+
+
+def late_plugin(config: Config) -> Callable[[str, float, float], float]:
+    """The configured plug-in, as (student, score, seconds late) -> penalty."""
+    assigner = AssignLatePenalties(config=config)
+    assigner.init_plugin()
+
+    def penalty(student: str, score: float, seconds: float) -> float:
+        asked = assigner.plugin_inst.late_submission_penalty(student, score, seconds)
+        return min(max(asked or 0.0, 0.0), score)
+
+    return penalty

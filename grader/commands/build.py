@@ -1,9 +1,15 @@
 """`lmgrader build`"""
 
 import argparse
+from collections.abc import Callable
+from fnmatch import fnmatchcase
 
 from grader.authoring.build import build
-from grader.course import open_course
+from grader.authoring.labs import lab_ids, load_lab
+from grader.course import Course, open_course
+from grader.results.marks import LabMarks
+from grader.results.standings import withdraw_outdated_feedback
+from grader.store.store import open_store
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -13,4 +19,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    build(open_course())
+    build_course(open_course())
+
+
+def build_course(course: Course, say: Callable[[str], None] = print, only: str = "*") -> None:
+    """Other points or another rubric can move marks, and so outdate their feedback."""
+    build(course, say, only)
+    with open_store(course) as store:
+        for lab in filter(lambda lab: fnmatchcase(lab, only), lab_ids(course.directory)):
+            withdraw_outdated_feedback(LabMarks(store, load_lab(course.directory, lab)))

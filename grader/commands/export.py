@@ -5,20 +5,20 @@ import math
 from collections import Counter
 from pathlib import Path
 
-from nbgrader.api import Gradebook
-
 from course_lib.errors import CourseError
 from course_lib.printing import printable
-from grader.authoring.labs import Lab, lab_ids, load_lab, students_of
-from grader.bridge.gradebook import open_gradebook, require_registered
-from grader.course import Course, open_course
-from grader.grading.roster import Roster
+from grader.authoring.labs import Lab, lab_ids, load_lab
+from grader.course import open_course, students_of
 from grader.lms.columns import Choices, NoColumn
-from grader.lms.filling import Filled, drop_notes_at_risk, fill_lab
+from grader.lms.filling import Filled, fill_lab
+from grader.lms.preserving import ready_for_upload
 from grader.lms.sheet import read_sheet
+from grader.results.decisions import deciding
 from grader.results.exports import write_marks_table, write_term_table
+from grader.results.marks import LabMarks
 from grader.results.spreadsheet import write_verbatim
-from grader.results.standings import standings
+from grader.results.standings import standings, withdraw_outdated_feedback
+from grader.store.store import Store, open_store
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def add_sheet_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--sheet", type=Path, help="a Canvas or Moodle sheet to fill in, as CSV")
+    parser.add_argument("--sheet", type=Path, help="a Canvas or Moodle sheet to fill in")
     parser.add_argument("--column", default="", help="its column for this lab, if that is unclear")
     parser.add_argument("--out-of", type=float, help="that column's maximum, if it does not say")
     parser.add_argument("--scale", default="", help='for a Moodle scale: "Fail=0,Pass=50"')
@@ -38,32 +38,31 @@ def run(args: argparse.Namespace) -> None:
     course = open_course()
     handed_in = (lab for lab in lab_ids(course.directory) if students_of(course.directory, lab))
     labs = [load_lab(course.directory, lab) for lab in ([args.lab] if args.lab else handed_in)]
-    with open_gradebook(course.directory) as gradebook:
-        left_out = [] if args.lab else _left_out(course, gradebook)
+    with open_store(course) as store:
+        left_out = [] if args.lab else _left_out(store)
         if not labs:
             raise CourseError(" ".join(["Nothing has been handed in for a lab.", *left_out]))
-        for lab in labs:
-            require_registered(gradebook, lab)
         if args.sheet:
-            lines = write_upload(course, gradebook, labs, args, args.output)
+            lines = write_upload(store, labs, args, args.output)
         else:
-            lines = _write_tables(course, gradebook, labs, args)
+            lines = _write_tables(store, labs, args)
     print(printable("\n".join(lines + left_out)))
 
 
-def _left_out(course: Course, gradebook: Gradebook) -> list[str]:
-    marked = {each.name for each in gradebook.assignments if each.submissions}
+def _left_out(store: Store) -> list[str]:
+    marked = {each.name for each in store.gradebook.assignments if each.submissions}
     return [
         f"{name} is left out, as it is not a lab in source/. `nbgrader export` has its marks."
-        for name in sorted(marked - set(lab_ids(course.directory)))
+        for name in sorted(marked - set(lab_ids(store.course.directory)))
     ]
 
 
-def _write_tables(
-    course: Course, gradebook: Gradebook, labs: list[Lab], args: argparse.Namespace
-) -> list[str]:
-    by_lab, lines = {lab.id: standings(course, gradebook, lab.id) for lab in labs}, []
+def _write_tables(store: Store, labs: list[Lab], args: argparse.Namespace) -> list[str]:
+    by_lab, lines = {}, []
     for lab in labs:
+        lab_marks = LabMarks(store, lab)
+        withdraw_outdated_feedback(lab_marks)
+        by_lab[lab.id] = standings(lab_marks)
         output = (len(labs) == 1 and args.output) or Path(f"{lab.id}-marks.csv")
         marks = [each.mark for each in by_lab[lab.id]]
         write_marks_table(output, lab, marks)
@@ -71,14 +70,13 @@ def _write_tables(
         lines.append(f"Wrote {output}: {', '.join(counts) or 'no students'}.")
     if not args.lab:
         output = (len(labs) > 1 and args.output) or Path("term-marks.csv")
-        count = write_term_table(output, Roster.load(gradebook), labs, by_lab)
+        count = write_term_table(output, store.roster, labs, by_lab)
         lines.append(f"Wrote {output}: {count} students.")
     return lines
 
 
 def write_upload(
-    course: Course,
-    gradebook: Gradebook,
+    store: Store,
     labs: list[Lab],
     args: argparse.Namespace,
     output: Path | None = None,
@@ -97,20 +95,20 @@ def write_upload(
     if len(labs) > 1 and (sheet.is_worksheet or args.column):
         raise CourseError(f"Name one lab: {', '.join(lab.id for lab in labs)}.")
     lines, filled = [], {}
-    for lab in labs:
-        try:
-            filled[lab.id] = fill_lab(course, gradebook, sheet, lab, choices, comments)
-            lines += _account(lab, filled[lab.id])
-        except NoColumn as error:
-            if not filled and lab is labs[-1]:
-                raise
-            lines.append(str(error))
+    with deciding(store, labs) as news, store.transaction():
+        for lab in labs:
+            try:
+                filled[lab.id] = fill_lab(store, sheet, lab, choices, comments)
+                lines += _account(lab, filled[lab.id])
+            except NoColumn as error:
+                if not filled and lab is labs[-1]:
+                    raise
+                lines.append(str(error))
     if len({each.title for each in filled.values()}) < len(filled):
         raise CourseError("One column's title fits two labs. Export them one at a time.")
-    for title in drop_notes_at_risk(sheet):
-        lines.append(f"Left out {title!r}: Canvas would turn a note such as 1,2 into a number.")
+    lines += ready_for_upload(sheet, [each.column.number for each in filled.values()])
     write_verbatim(output, [sheet.header, *sheet.rows])
-    return [f"Wrote {output}.", *lines]
+    return [*news, f"Wrote {output}.", *lines]
 
 
 def _account(lab: Lab, filled: Filled) -> list[str]:

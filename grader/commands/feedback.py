@@ -6,13 +6,14 @@ from pathlib import Path
 from course_lib.files import write_atomically
 from course_lib.printing import printable
 from grader.authoring.labs import load_lab
-from grader.bridge.gradebook import open_gradebook, require_registered
 from grader.commands.export import add_sheet_arguments, write_upload
 from grader.course import folder_of, open_course
-from grader.grading.origin import CANVAS, MOODLE
 from grader.lms.returning import write_feedback_archive
 from grader.results.feedback import feedback_page
-from grader.results.marks import class_marks
+from grader.results.marks import LabMarks
+from grader.results.standings import withdraw_outdated_feedback
+from grader.store.history import CANVAS, MOODLE
+from grader.store.store import open_store
 
 WHERE = {
     CANVAS: 'In Canvas, open the assignment and choose "Re-Upload Submissions".',
@@ -30,18 +31,18 @@ def run(args: argparse.Namespace) -> None:
     course = open_course()
     lab = load_lab(course.directory, args.lab)
     output = args.output or Path(f"{lab.id}-feedback.zip")
-    with open_gradebook(course.directory) as gradebook:
-        require_registered(gradebook, lab)
-        marks = {mark.student: mark for mark in class_marks(course, gradebook, lab.id)}
+    with open_store(course) as store:
+        lines = write_upload(store, [lab], args, comments=True) if args.sheet else []
+        marks = LabMarks(store, lab)
+        withdraw_outdated_feedback(marks)
 
         def write_page(submission: str) -> str:
-            page = feedback_page(course, gradebook, lab, marks[submission])
+            page = feedback_page(store, lab, marks.of(submission))
             folder = folder_of(course.directory, "feedback", lab.id, submission)
             write_atomically(folder / f"{lab.id}.html", page)
             return page
 
-        lines = write_upload(course, gradebook, [lab], args, comments=True) if args.sheet else []
-        returned = write_feedback_archive(course, gradebook, lab, output, write_page)
+        returned = write_feedback_archive(marks, output, write_page)
     lines.append(f"Wrote {output}: {returned.files} files. {WHERE.get(returned.system, '')}")
     if returned.left:
         lines += ["Not in it:", *(f"  {line}" for line in returned.left)]

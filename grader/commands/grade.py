@@ -7,11 +7,9 @@ from collections.abc import Sequence
 from tqdm import tqdm
 
 from course_lib.errors import CourseError
-from grader.authoring.labs import students_of
-from grader.course import Course, open_course
+from grader.course import Course, open_course, students_of
 from grader.grading.batch import Batch, OnMove, closing_words, core_count, open_batch
 from grader.grading.outcome import Outcome
-from grader.grading.roster import Roster
 from grader.grading.seats import find_seat, seats_of
 
 
@@ -51,12 +49,12 @@ def grade(course: Course, lab: str, jobs: int, pattern: str = "*", force: bool =
 
 
 def submitters(batch: Batch, pattern: str) -> list[str]:
-    course, gradebook, lab = batch.course, batch.ledger.gradebook, batch.lab.id
+    course, lab = batch.course, batch.lab.id
     if students := students_of(course.directory, lab, pattern):
         return students
     if glob.escape(pattern) != pattern:
         raise CourseError(f"There are no submissions in submitted/{pattern}/{lab}/.")
-    seat = find_seat(seats_of(course, gradebook, lab), Roster.load(gradebook), pattern)
+    seat = find_seat(seats_of(batch.store, lab), batch.store.roster, pattern)
     if seat.work not in students_of(course.directory, lab):
         raise CourseError(f"{seat.who} has not handed in {lab}.")
     return [seat.work]

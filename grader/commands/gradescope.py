@@ -16,7 +16,8 @@ from grader.authoring.build import require_built
 from grader.authoring.distribution import SHIPPED, package_files, tree, write_zip
 from grader.authoring.labs import load_lab
 from grader.course import folder_of, open_course
-from grader.grading import secret_seed
+from grader.store.folders import SEED_FILE, secret_seed
+from grader.store.store import open_store
 
 MEMORY_GB = 2  # see docs/installing.md
 
@@ -41,7 +42,8 @@ def run(args: argparse.Namespace) -> None:
     for name in lab.answers:
         files |= tree(lab.exercises / name, f"exercises/{name}")
     files |= tree(lab.release / BESIDE, f"release/{lab.id}/{BESIDE}")
-    files[secret_seed.FILE_NAME] = str(secret_seed.secret_seed(lab.root)).encode()
+    with open_store(course):  # which refuses a course that has lost its secret
+        files[SEED_FILE.as_posix()] = str(secret_seed(lab.root)).encode()
     templates = Environment(loader=PackageLoader("grader"), keep_trailing_newline=True)
     python = sysconfig.get_python_version()
     settings = {"lab": shlex.quote(lab.id), "unconfined": args.unconfined, "python": python}
@@ -56,6 +58,8 @@ def run(args: argparse.Namespace) -> None:
     print(f"Wrote {output}. It holds the answers: upload it to Gradescope, and nowhere else.")
     points = sum(lab.points.values())
     print(f"Set the autograder's points to {points:g}, and its memory to at least {MEMORY_GB} GB.")
+    if lab.questions:
+        print('Tick "Enable manual grading", to mark the written questions there.')
 
 
 def _installed_versions() -> list[str]:

@@ -3,18 +3,16 @@
 import argparse
 from pathlib import Path
 
-from nbgrader.api import Gradebook
-
 from course_lib.printing import printable
-from grader.authoring.labs import Lab, load_lab, students_of
-from grader.bridge.gradebook import open_gradebook, require_registered, transaction
+from grader.authoring.labs import Lab, load_lab
 from grader.commands.roster import attendance
-from grader.course import Course, open_course
-from grader.grading.attempts import Arrival
+from grader.course import open_course
 from grader.grading.deadline import Deadline
-from grader.grading.roster import Roster
 from grader.lms.importing import Imported, import_submissions
 from grader.lms.sheet import read_sheet
+from grader.results.decisions import deciding
+from grader.store.history import Arrival
+from grader.store.store import Store, open_store
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,14 +26,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     course = open_course()
     lab, sheet = load_lab(course.directory, args.lab), args.sheet and read_sheet(args.sheet)
-    with open_gradebook(course.directory) as gradebook:
-        require_registered(gradebook, lab)
-        done = import_submissions(course, gradebook, lab.id, args.path, sheet)
-        with transaction(gradebook):
-            Deadline(course, gradebook, lab).settle_all()
-        lines = _arrivals(lab.id, done) + _lateness(course, gradebook, lab)
-        if Roster.load(gradebook).people:
-            lines += attendance(course, gradebook, lab.id)
+    with open_store(course) as store:
+        with deciding(store, [lab]) as news, store.transaction():
+            done = import_submissions(store, lab.id, args.path, sheet)
+        lines = _arrivals(lab.id, done) + news + _lateness(store, lab)
+        if store.roster.people:
+            lines += attendance(store, lab.id)
     if done.unplaced:
         lines += ["Could not be placed:", *(f"  {line}" for line in done.unplaced)]
     print(printable("\n".join([*lines, f"Next: lmgrader grade {lab.id}"])))
@@ -56,12 +52,13 @@ def _arrivals(lab: str, done: Imported) -> list[str]:
     ]
 
 
-def _lateness(course: Course, gradebook: Gradebook, lab: Lab) -> list[str]:
-    deadline, late = Deadline(course, gradebook, lab), []
+def _lateness(store: Store, lab: Lab) -> list[str]:
+    deadline, late = Deadline(store, lab), []
     notes: dict[str, list[str]] = {}
-    for student in students_of(course.directory, lab.id):
+    for student in store.attempts(lab.id).histories:
         lateness = deadline.judge(student, lab.max_total)
-        late += [student] * lateness.late
+        if lateness.late:
+            late.append(student)
         if lateness.note:
             notes.setdefault(lateness.note, []).append(student)
     lines = [f"Marked late: {', '.join(late)}"] if late else []

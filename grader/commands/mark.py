@@ -11,15 +11,16 @@ from course_lib.errors import CourseError
 from course_lib.files import write_atomically
 from course_lib.printing import printable
 from grader.authoring.labs import load_lab
-from grader.authoring.rubrics import amend_rubrics, load_questions
-from grader.bridge.gradebook import assignment_id, open_gradebook, require_registered, transaction
-from grader.bridge.judgements import Judgements, refuse_lost_items
-from grader.bridge.ledger import Ledger
+from grader.authoring.rubrics import amend_rubrics, load_questions, points_at_odds
+from grader.bridge.gradebook import assignment_id, require_registered
 from grader.course import Course, lab_lock, open_course
 from grader.results.marking.marks_file import MarksFile, read_marks_file
 from grader.results.marking.merging import Merge
 from grader.results.marking.page import MarkingPages, shares
-from grader.results.marks import Mark, Status, class_marks
+from grader.results.marks import LabMarks, Mark, Status
+from grader.results.standings import withdraw_outdated_feedback
+from grader.store.judgements import Judgements, refuse_lost_items
+from grader.store.store import open_store
 
 FOLDER = "marking"
 
@@ -50,13 +51,15 @@ def write_pages(course: Course, lab_id: str, markers: Sequence[str]) -> None:
     questions = load_questions(course.directory, lab)
     if not (names := [name for name, question in questions.items() if question.points]):
         raise CourseError(f"{lab.id} has no written questions.")
-    with open_gradebook(course.directory) as gradebook:
-        marks = class_marks(course, gradebook, lab.id)
-        refuse_lost_items(gradebook, lab.id, questions)
+    with open_store(course) as store:
+        marks = LabMarks(store, lab).of_class()
+        refuse_lost_items(store.gradebook, lab.id, questions)
         if not (students := [mark.student for mark in marks if mark.was_read]):
             raise CourseError(f"Nothing in {lab.id} is graded yet. Run `lmgrader grade {lab.id}`.")
-        judgements = Judgements(Ledger(course.directory, gradebook, lab.id))
-        pages = MarkingPages(lab, assignment_id(gradebook, lab.id), questions, marks, judgements)
+        judgements = Judgements(store.ledger(lab.id))
+        pages = MarkingPages(
+            lab, assignment_id(store.gradebook, lab.id), questions, marks, judgements
+        )
         for share in shares(names, students, markers):
             name = "-".join(map(str, filter(None, [lab.id, share.marker, share.part])))
             path = course.root / FOLDER / f"{name}.html"
@@ -70,23 +73,27 @@ def write_pages(course: Course, lab_id: str, markers: Sequence[str]) -> None:
 
 def merge(course: Course, lab_id: str, paths: Sequence[Path], overrule: bool) -> None:
     lab = load_lab(course.directory, lab_id)
-    with lab_lock(course.directory, lab.id), open_gradebook(course.directory) as gradebook:
-        require_registered(gradebook, lab)
+    with lab_lock(course.directory, lab.id), open_store(course) as store:
+        require_registered(store.gradebook, lab)
         questions = load_questions(course.directory, lab)
-        files = [_read(path, lab.id, assignment_id(gradebook, lab.id)) for path in paths]
-        with transaction(gradebook):
-            refuse_lost_items(gradebook, lab.id, questions)
-            judgements = Judgements(Ledger(course.directory, gradebook, lab.id))
-            marks = class_marks(course, gradebook, lab.id)
+        files = [_read(path, lab.id, assignment_id(store.gradebook, lab.id)) for path in paths]
+        with store.transaction():
+            refuse_lost_items(store.gradebook, lab.id, questions)
+            judgements = Judgements(store.ledger(lab.id))
+            marks = LabMarks(store, lab).of_class()
             outcome = Merge(questions, marks, judgements, overrule).take(files)
             moved = judgements.follow(questions)
             if outcome.item_changes:  # before the commit, so that no mark uses a missing item
                 amend_rubrics(lab.source, outcome.item_changes)
-        marks = class_marks(course, gradebook, lab.id)
+        after = LabMarks(store, lab)
+        withdraw_outdated_feedback(after)
+        marks = after.of_class()
 
     print(f"Marks merged: {outcome.merged}.")
     for (name, _), item in outcome.item_changes.items():
         print(printable(f"{questions[name].title}'s rubric now has ({item.points:g}) {item.text}"))
+    for line in points_at_odds(questions.values()):
+        print(line)
     if moved:
         print(f"Earlier marks that followed a changed rubric: {moved}.")
     for line in outcome.outdated:

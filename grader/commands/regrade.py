@@ -21,9 +21,9 @@ def run(args: argparse.Namespace) -> None:
         everyone = submitters(batch, args.student)
         on_move = OnMove.APPLY if args.apply else OnMove.LIST
         outcomes = with_progress(batch, everyone, args.jobs, on_move)
-    moving = [outcome for outcome in outcomes if outcome.moves]
-    marks = sum(len(outcome.moves) for outcome in moving)
-    where = f"in {len(moving)} of {len(everyone)} submissions"
+    counts = [sum(move.typed is None for move in outcome.moves) for outcome in outcomes]
+    marks = sum(counts)
+    where = f"in {sum(map(bool, counts))} of {len(everyone)} submissions"
     if args.apply:
         print(f"{args.lab}: marks moved: {marks}, {where}.")
     else:

@@ -7,22 +7,19 @@ from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
-from nbgrader.api import Gradebook
-
 from course_lib.errors import CourseError
 from course_lib.printing import printable
 from grader.authoring.labs import lab_ids, load_lab
-from grader.bridge.gradebook import open_gradebook, require_registered
-from grader.bridge.lateness import due_date, set_due_date
-from grader.course import Course, folder_of, open_course
-from grader.grading import allowances
-from grader.grading.allowances import EVERY_LAB, INSTRUCTOR, AfterDue, Allowance, Penalty
-from grader.grading.roster import Roster
-from grader.grading.seats import find_seat, seats_of, teams_by_work
-from grader.grading.times import duration_in_words, read_duration, read_time
-from grader.lms.enrolling import enrol
+from grader.bridge.gradebook import due_date, set_due_date
+from grader.course import open_course
+from grader.grading.seats import find_seat, seats_of
 from grader.lms.sheet import read_sheet
+from grader.lms.worksheets import take_sheet
 from grader.results.decisions import deciding
+from grader.store.history import AfterDue
+from grader.store.settings import EVERY_LAB, Allowance, Penalty
+from grader.store.store import Store, open_store
+from grader.times import duration_in_words, read_duration, read_time
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -58,23 +55,21 @@ def run(args: argparse.Namespace) -> None:
     course = open_course()
     names = [args.lab] if args.lab else lab_ids(course.directory)
     labs = [load_lab(course.directory, name) for name in names]
-    with open_gradebook(course.directory) as gradebook:
-        for lab in labs:
-            require_registered(gradebook, lab)
-        with deciding(course, gradebook, labs) as moved:
-            _set_for_class(gradebook, args)
-            for lab in labs:
-                _set_for_students(course, gradebook, lab.id, args)
-                _set_teams(course, gradebook, lab.id, args)
-        lines = [line for lab in labs for line in _describe(course, gradebook, lab.id)]
-    print(printable("\n".join(lines + moved)))
+    with open_store(course) as store:
+        with deciding(store, labs) as news, store.transaction():
+            _set_for_class(store, args)
+            for lab in names:
+                _set_for_students(store, lab, args)
+                news += _set_teams(store, lab, args)
+        lines = [line for lab in names for line in _describe(store, lab)]
+    print(printable("\n".join(lines + news)))
 
 
 def _require_sense(args: argparse.Namespace) -> None:
     personal = args.extension or args.late or args.waive or args.excuse
     if personal and not args.student:
         raise CourseError("Say for whom, with --student ID.")
-    if args.student and (args.due or args.penalty or args.partners or args.groups):
+    if args.student and (args.due or args.penalty or args.grace or args.partners or args.groups):
         raise CourseError(
             "That is set for the class. For one student, give --extension or --waive."
         )
@@ -82,114 +77,117 @@ def _require_sense(args: argparse.Namespace) -> None:
         raise CourseError("Give --extension, --late, --waive, --excuse or --clear.")
     if (args.due or args.late) and not args.lab:
         raise CourseError("Name the lab.")
-    if args.grace and not args.penalty:
-        raise CourseError("Give --grace together with --penalty.")
 
 
-def _set_for_class(gradebook: Gradebook, args: argparse.Namespace) -> None:
+def _set_for_class(store: Store, args: argparse.Namespace) -> None:
+    scope = args.lab or EVERY_LAB
     if args.clear and not args.student:
-        allowances.set_penalty(gradebook, args.lab or EVERY_LAB, None)
+        store.set_penalty(scope, None)
         if args.lab:
-            set_due_date(gradebook, args.lab, None)
+            set_due_date(store.gradebook, args.lab, None)
     if args.due:
-        set_due_date(gradebook, args.lab, read_time(args.due))
+        set_due_date(store.gradebook, args.lab, read_time(args.due))
     if args.penalty:
         percent = args.penalty.removesuffix("%")
         if not (percent.replace(".", "", 1).isdecimal() and float(percent) <= 100):
             raise CourseError(f"--penalty takes a percentage from 0 to 100, not {args.penalty!r}.")
-        penalty = Penalty(float(percent), read_duration(args.grace or "0"))
-        allowances.set_penalty(gradebook, args.lab or EVERY_LAB, penalty)
+        grace = (store.penalty(scope) or Penalty(0)).grace
+        store.set_penalty(scope, Penalty(float(percent), grace))
+    if args.grace:
+        if not (penalty := store.penalty(scope)):
+            raise CourseError("There is no penalty yet. Give --grace together with --penalty.")
+        store.set_penalty(scope, replace(penalty, grace=read_duration(args.grace)))
 
 
-def _set_for_students(
-    course: Course, gradebook: Gradebook, lab: str, args: argparse.Namespace
-) -> None:
+def _set_for_students(store: Store, lab: str, args: argparse.Namespace) -> None:
     if not args.student:
         return
-    roster, seats = Roster.load(gradebook), seats_of(course, gradebook, lab)
-    for seat in (find_seat(seats, roster, student) for student in args.student):
-        granted = allowances.allowances_of(gradebook, lab)
+    seats, attempts = seats_of(store, lab), store.attempts(lab)
+    for seat in (find_seat(seats, store.roster, student) for student in args.student):
+        granted = store.allowances(lab)
         earlier = [granted[id_] for id_ in sorted(seat.ids) if id_ in granted]
         allowance = earlier[0] if earlier and not args.clear else Allowance()
-        if args.clear:
-            allowances.withdraw_lateness(gradebook, lab, {seat.work})
-            roster.leave_team(lab, seat.ids)
-            roster.save(gradebook)
         if args.extension:
-            allowance = replace(allowance, extension=_after_due(gradebook, lab, args.extension))
+            allowance = replace(allowance, extension=_after_due(store, lab, args.extension))
         waived, excused = allowance.waived or args.waive, allowance.excused or args.excuse
-        for id_ in seat.own:
-            allowances.set_allowance(gradebook, lab, id_, Allowance())
-        allowance = replace(allowance, waived=waived, excused=excused)
-        allowances.set_allowance(gradebook, lab, seat.student, allowance)
+        for id_ in seat.ids:
+            store.allow(lab, id_, Allowance())
+        store.allow(lab, seat.student, replace(allowance, waived=waived, excused=excused))
+        if args.clear:
+            store.roster.leave_team(lab, seat.ids)
+            store.save_roster()
+            for attempt in attempts[seat.work].attempts:
+                attempt.late_as_set = None
         if args.late:
             if not seat.work:
                 raise CourseError(f"{seat.student} has not handed in {lab}.")
-            attempt = folder_of(course.directory, "submitted", lab, seat.work)
-            late = _after_due(gradebook, lab, args.late)
-            allowances.state_lateness(gradebook, lab, seat.work, attempt, INSTRUCTOR, late)
+            attempts[seat.work].counting.late_as_set = _after_due(store, lab, args.late)
+        if seat.work:
+            attempts.save(seat.work)
 
 
-def _after_due(gradebook: Gradebook, lab: str, text: str) -> AfterDue:
+def _after_due(store: Store, lab: str, text: str) -> AfterDue:
     if not re.search(r"[:/]|\d{4}\b", text):  # no clock and no year
         return read_duration(text)
     moment = read_time(text)
-    if due_date(gradebook, lab) is None:
+    if due_date(store.gradebook, lab) is None:
         raise CourseError(f"{lab} has no due date. Set it with --due, or give a length such as 2d.")
     return moment.isoformat()
 
 
-def _set_teams(course: Course, gradebook: Gradebook, lab: str, args: argparse.Namespace) -> None:
+def _set_teams(store: Store, lab: str, args: argparse.Namespace) -> list[str]:
+    """Returns what to tell the instructor."""
     if not (args.partners or args.groups):
-        return
-    roster = Roster.load(gradebook)
+        return []
+    roster = store.roster
+    if args.groups and not args.lab and roster.teams.get(lab) and store.attempts(lab).histories:
+        return [f"{lab} has been handed in, so it keeps its teams. To change them, name the lab."]
     if args.groups:
         groups = defaultdict(list)
-        for row in enrol(roster, read_sheet(args.groups)):
+        for row in take_sheet(store, read_sheet(args.groups), lab=""):
             if row.student and row.group:
                 groups[row.group].append(row.student)
         if not groups:
             raise CourseError(f"{args.groups.name} puts nobody in a group_name or Group column.")
         for members in groups.values():
             roster.team_up(lab, members)
-    seats = seats_of(course, gradebook, lab, roster)
+    seats = seats_of(store, lab)
     for partners in args.partners or []:
         team = {seat.student: seat for seat in (find_seat(seats, roster, p) for p in partners)}
         if len(team) < 2:
             raise CourseError("--partners takes two or more different students.")
         roster.leave_team(lab, {id_ for seat in team.values() for id_ in seat.ids})
         roster.team_up(lab, list(team))
-    roster.save(gradebook)
+    store.save_roster()
+    return []
 
 
-def _describe(course: Course, gradebook: Gradebook, lab: str) -> list[str]:
-    due, penalty = due_date(gradebook, lab), allowances.penalty_of(gradebook, lab)
+def _describe(store: Store, lab: str) -> list[str]:
+    due, penalty = due_date(store.gradebook, lab), store.penalty(lab)
     heading = f"{lab}: due {due} UTC" if due else f"{lab}: no due date"
     if penalty:
         heading += f"; late work loses {penalty.percent_a_day:g}% of the points a day"
         heading += f", after {duration_in_words(penalty.grace)} of grace" if penalty.grace else ""
-    granted, seats = allowances.allowances_of(gradebook, lab), seats_of(course, gradebook, lab)
+    granted, seats = store.allowances(lab), seats_of(store, lab)
     lines = [
         f"  {seat.who}: {_in_words(granted[id_])}"
         for seat in seats
         for id_ in seat.ids & granted.keys()
     ]
-    for work in teams_by_work(seats):
-        attempt = folder_of(course.directory, "submitted", lab, work)
-        late = allowances.stated_lateness(gradebook, lab, work, attempt).get(INSTRUCTOR)
-        if late is not None:
+    for work, history in store.attempts(lab).histories.items():
+        if (late := history.counting.late_as_set) is not None:
             lines.append(f"  {work}: handed in {_when(late)}")
-    lines += [
-        f"  partners: {', '.join(team)}" for team in Roster.load(gradebook).teams.get(lab, [])
-    ]
+    lines += [f"  partners: {', '.join(team)}" for team in store.roster.teams.get(lab, [])]
     return [f"{heading}.", *lines]
 
 
 def _in_words(allowance: Allowance) -> str:
-    parts = [f"extension until {_when(allowance.extension)}"] if allowance.extension else []
-    return ", ".join(
-        parts + ["penalty waived"] * allowance.waived + ["excused"] * allowance.excused
-    )
+    granted = {
+        f"extension until {_when(allowance.extension)}": allowance.extension,
+        "penalty waived": allowance.waived,
+        "excused": allowance.excused,
+    }
+    return ", ".join(words for words, holds in granted.items() if holds)
 
 
 def _when(when: AfterDue) -> str:

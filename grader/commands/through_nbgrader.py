@@ -4,32 +4,32 @@ nbgrader loads this for every command, so what needs torch is imported where it 
 """
 
 import os
-import shutil
+from collections.abc import Callable
 from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
 
-from nbgrader.converters import Autograde, GenerateAssignment, GenerateFeedback
+from nbgrader.converters import Autograde, GenerateAssignment, GenerateFeedback, NbGraderException
 from nbgrader.coursedir import CourseDirectory
-from nbgrader.exchange import ExchangeError, default
+from nbgrader.exchange import abc, default
 
 from course_lib.errors import CourseError
-from grader.authoring.labs import lab_ids, load_lab, students_of
+from grader.authoring.labs import lab_ids, load_lab
 from grader.bridge import hooks
-from grader.bridge.exchange import CollectEveryAttempt
-from grader.bridge.gradebook import open_gradebook, transaction
-from grader.bridge.students import student_names
-from grader.course import folder_of, notebook_of
-from grader.grading import origin
-from grader.grading.attempts import Arrival, open_attempts
-from grader.grading.seats import entries
+from grader.bridge.exchange import every_attempt, release_pages
+from grader.course import folder_of, notebook_of, students_of
 from grader.results.marks import LabMarks
+from grader.results.standings import withdraw_outdated_feedback
+from grader.store.attempts import Attempts
+from grader.store.history import Arrival, Attempt
+from grader.store.store import open_store
+from grader.store.view import student_names
 
 
 def generate_assignment(converter: GenerateAssignment) -> None:
-    from grader.authoring.build import build
+    from grader.commands.build import build_course
 
-    build(hooks.course_of(converter), converter.log.info, converter.coursedir.assignment_id)
+    build_course(hooks.course_of(converter), converter.log.info, converter.coursedir.assignment_id)
 
 
 def autograde(converter: Autograde) -> None:
@@ -77,27 +77,33 @@ def _autograde_lab(converter: Autograde, lab: str) -> None:
                 converter.run_post_convert_hook()
         if words := closing_words(batch, everyone, outcomes):
             log.warning("%s", words)
+        if not any(outcome.verdict for outcome in outcomes):
+            hooks.nothing_done(converter, f"No mark of {lab} was entered.")
 
 
 def generate_feedback(converter: GenerateFeedback) -> None:
     from grader.results.feedback import feedback_page
 
-    course, pages = hooks.course_of(converter), {}
-    with open_gradebook(course.directory) as gradebook:
+    course, pages, only = hooks.course_of(converter), {}, converter.coursedir.student_id
+    with open_store(course) as store:
         for lab in (load_lab(course.directory, id) for id in _labs(course.directory)):
-            marks = LabMarks(course, gradebook, lab.id)
-            with transaction(gradebook):
-                marks.deadline.settle_all()
-            names = dict(entries(course, gradebook, lab.id))
-            for student in students_of(course.directory, lab.id, course.directory.student_id):
-                graded = folder_of(course.directory, "autograded", lab.id, student)
-                if (mark := marks.of(student, names.get(student, ""))).verdict:
-                    pages[graded] = partial(feedback_page, course, gradebook, lab, mark)
+            marks = LabMarks(store, lab)
+            with store.transaction():
+                marks.settle()
+            for student in students_of(course.directory, lab.id, only):
+                graded, mark = (
+                    folder_of(course.directory, "autograded", lab.id, student),
+                    marks.of(student),
+                )
+                if mark.verdict and marks.counts(student):
+                    pages[graded] = partial(feedback_page, store, lab, mark)
                     continue
-                converter.log.warning("%s gets no feedback yet. %s", student, " ".join(mark.notes))
+                why = "That work does not count." if mark.verdict else " ".join(mark.notes)
+                converter.log.warning("%s gets no feedback. %s", student, why)
                 converter.assignments.pop(str(graded), None)
-                old = folder_of(course.directory, "feedback", lab.id, student)
-                shutil.rmtree(old, ignore_errors=True)
+            withdraw_outdated_feedback(marks)
+        if not converter.assignments:
+            hooks.nothing_done(converter, "No feedback was written.")
         hooks.convert_with(converter, pages)
 
 
@@ -105,27 +111,51 @@ def _labs(course: CourseDirectory) -> list[str]:
     return [lab for lab in lab_ids(course) if fnmatchcase(lab, course.assignment_id)]
 
 
-class ReleaseAssignment(default.ExchangeReleaseAssignment):
-    def start(self) -> None:
-        from grader.authoring.build import require_built
+def release_assignment(step: abc.ExchangeReleaseAssignment, copy_files: Callable[[], None]) -> None:
+    from grader.authoring.build import require_built
 
-        name = self.coursedir.assignment_id
-        if folder_of(self.coursedir, "source", name).is_dir():
-            with hooks.refusing(self.log, ExchangeError):
-                require_built(hooks.course_of(self), name)
-        super().start()
+    name = step.coursedir.assignment_id
+    if folder_of(step.coursedir, "source", name).is_dir():
+        require_built(hooks.course_of(step), name)
+    copy_files()
 
 
-class Collect(CollectEveryAttempt):
-    def copy_files(self) -> None:
-        lab, new = self.coursedir.assignment_id, 0
-        with hooks.refusing(self.log, ExchangeError), open_attempts(self.coursedir, lab) as store:
-            for student, folder, may_count in self.arrivals():
-                (folder / origin.FILE_NAME).unlink(missing_ok=True)  # only an import may write it
-                arrival = store.add(student, folder, may_count).arrival
-                new += arrival is not Arrival.UNCHANGED
-                if arrival is Arrival.HELD:
-                    self.log.warning("%s: a newer attempt is kept, but does not count.", student)
-            for record in self.src_records if self.before_duedate else ():
-                store.choose_by_time(record["username"], record["timestamp"])
-        self.log.info("%s: %d new attempts collected", lab, new)
+def collect(step: abc.ExchangeCollect, copy_files: Callable[[], None]) -> None:
+    course, name = hooks.course_of(step), step.coursedir.assignment_id
+    with open_store(course) as store, store.changing(name):
+        attempts = store.attempts(name)
+        before = attempts.count()
+        if isinstance(step, default.ExchangeCollect):
+            _collect_every_attempt(step, attempts)
+        else:  # it replaces what is in submitted/, of which the store has just made sure of a copy
+            copy_files()
+            attempts.reload()
+        attempts.sync()
+        if name in lab_ids(course.directory):
+            withdraw_outdated_feedback(LabMarks(store, load_lab(course.directory, name)))
+    step.log.info("%s: %d new attempts collected", name, attempts.count() - before)
+    if attempts.count() == before:
+        hooks.nothing_done(step, "There was nothing new to collect.")
+
+
+def _collect_every_attempt(step: default.ExchangeCollect, attempts: Attempts) -> None:
+    for student, folder, may_count in every_attempt(step, attempts.new_scratch):
+        if attempts.add(student, folder, Attempt(), may_count) is Arrival.HELD:
+            step.log.warning("%s: a newer attempt is kept, but does not count.", student)
+    for record in step.src_records if step.before_duedate else ():
+        history = attempts[record["username"]]
+        for attempt in history.attempts:
+            if attempt.time == record["timestamp"] and attempt is not history.counting:
+                attempts.choose(record["username"], attempt.number)
+
+
+def release_feedback(step: abc.ExchangeReleaseFeedback, copy_files: Callable[[], None]) -> None:
+    """Writes the pages anew first, so that none goes out with an old total."""
+    try:
+        GenerateFeedback(coursedir=step.coursedir, parent=step.parent, force=True).start()
+    except NbGraderException as error:
+        raise CourseError(str(error)) from None
+    if not isinstance(step, default.ExchangeReleaseFeedback):
+        copy_files()
+    elif not release_pages(step):
+        hooks.nothing_done(step, "No feedback was released.")

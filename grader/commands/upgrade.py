@@ -8,6 +8,7 @@ from grader.authoring.build import build
 from grader.authoring.distribution import SHIPPED
 from grader.authoring.upgrade import plan_upgrade
 from grader.course import open_course
+from grader.store.store import open_store
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,7 +31,8 @@ def run(args: argparse.Namespace) -> None:
         if upgrade.changes:
             print("Nothing was changed. To upgrade, run this again with --apply.")
         return
-    upgrade.apply(course.root)
+    with open_store(course):  # which first takes in what an earlier release stored
+        upgrade.apply(course.root)
     build(course)
     print("No mark has moved: `lmgrader regrade LAB` lists any that the new tests would move.")
     print("Run `lmgrader handout`, so that students' self-checks are the new ones too.")

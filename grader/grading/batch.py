@@ -5,32 +5,24 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from enum import Enum, auto
 from functools import partial
-from pathlib import Path
 
 import psutil
 
 from course_lib.errors import CourseError
-from grader.authoring.labs import grade_id, load_lab, read_notebook
-from grader.bridge.gradebook import (
-    GradebookUnavailable,
-    find_submission,
-    open_gradebook,
-    require_registered,
-    transaction,
-)
-from grader.bridge.ledger import Ledger
+from grader.authoring.labs import Lab, grade_id, load_lab, read_notebook
+from grader.bridge.gradebook import GradebookUnavailable, find_submission, require_registered
 from grader.course import Course, folder_of, notebook_of
-from grader.grading.attempts import attempts_of, open_attempts
-from grader.grading.comparing import advice, save_scores, scored_under
+from grader.grading.comparing import advice
 from grader.grading.deadline import Deadline
 from grader.grading.entering import Examined, enter
 from grader.grading.examiner import Examiner
-from grader.grading.graded import Graded, changed_answers, graded, note_failure
+from grader.grading.graded import Graded, changed_answers, graded
 from grader.grading.outcome import Outcome, raise_failures
-from grader.grading.submission import digest_of
 from grader.grading.tests_version import tests_version
-from grader.grading.verdict import Verdict
 from grader.sandbox.pool import MachineFailure, SandboxPool
+from grader.store import verdict as verdicts
+from grader.store.history import Attempt
+from grader.store.store import Store, open_store
 
 # Submissions in flight: enough that one endless loop idles no core, few enough to bound memory.
 LOOK_AHEAD = 32
@@ -53,34 +45,33 @@ class OnMove(Enum):
 def open_batch(course: Course, lab: str) -> Iterator["Batch"]:
     """While it is open, nothing else builds the lab, grades it or moves its attempts."""
     loaded = load_lab(course.directory, lab)
-    with open_attempts(course.directory, lab), open_gradebook(course.directory) as gradebook:
-        require_registered(gradebook, loaded)
-        yield Batch(
-            course, Ledger(course.directory, gradebook, lab), Deadline(course, gradebook, loaded)
-        )
+    with open_store(course) as store, store.changing(lab):
+        require_registered(store.gradebook, loaded)
+        yield Batch(store, loaded)
 
 
 class Batch:
-    def __init__(self, course: Course, ledger: Ledger, deadline: Deadline) -> None:
-        self.course, self.ledger, self.deadline, self.lab = course, ledger, deadline, deadline.lab
-        self.release = read_notebook(notebook_of(course.directory, "release", self.lab.id))
+    def __init__(self, store: Store, lab: Lab) -> None:
+        self.store, self.course, self.lab = store, store.course, lab
+        self.attempts, self.ledger = store.attempts(lab.id), store.ledger(lab.id)
+        self.deadline = Deadline(store, lab)
+        self.release = read_notebook(notebook_of(self.course.directory, "release", lab.id))
         released = {grade_id(cell) for cell in self.release.cells} - {""}
         if released != {name for name, *_ in self.lab.cell_ids}:
             raise CourseError(f"{self.lab.id}'s release is out of date. Run `lmgrader build`.")
         self.tests = tests_version(self.lab)
 
     def outdated(self, students: Sequence[str]) -> list[str]:
-        """Those with an attempt that has no marks yet. New tests outdate nobody."""
+        """Those with an attempt that has no marks yet. A change of the tests adds nobody."""
         return [
             student
             for student in students
             if not isinstance(graded(self.ledger, student), Graded)
-            or self._others(student).keys() - scored_under(self.ledger, student).keys()
+            or not all(attempt.tests for attempt in self._others(student))
         ]
 
     def under_other_tests(self, students: Sequence[str]) -> list[str]:
-        found = (find_submission(self.ledger.gradebook, self.lab.id, s) for s in students)
-        bases = {each.student_id: self.ledger.basis(each) for each in found if each}
+        bases = {student: self.attempts[student].basis for student in students}
         return [student for student, basis in bases.items() if basis and basis.tests != self.tests]
 
     def grade(
@@ -89,7 +80,7 @@ class Batch:
         if not students:
             return
         for student in students:  # refuses a newer release's before anything is written
-            Verdict.load(folder_of(self.course.directory, "autograded", self.lab.id, student))
+            verdicts.load(folder_of(self.course.directory, "autograded", self.lab.id, student))
         size = min(jobs, len(students))
         with ExitStack() as stack:
             try:
@@ -101,28 +92,28 @@ class Batch:
                 raise
             flying: deque[tuple[str, list[Callable[[], Examined]]]] = deque()
             for student in students:
-                flying.append((student, [self._start(f, examiner) for f in self._due(student)]))
+                flights = [self._start(student, each, examiner) for each in self._due(student)]
+                flying.append((student, flights))
                 if len(flying) > max(LOOK_AHEAD, 2 * size):
                     yield self._finish(*flying.popleft(), on_move)
             while flying:
                 yield self._finish(*flying.popleft(), on_move)
 
-    def _others(self, student: str) -> dict[str, Path]:
-        """The attempts that do not count, by digest."""
-        attempts = attempts_of(self.course.directory, self.lab.id, student)
-        return {digest_of(each.folder): each.folder for each in attempts if not each.counts}
+    def _others(self, student: str) -> list[Attempt]:
+        """The attempts that do not count."""
+        history = self.attempts[student]
+        kept = (each for each in history.attempts if self.attempts.folder(student, each).is_dir())
+        return [attempt for attempt in kept if attempt is not history.counting]
 
-    def _due(self, student: str) -> list[Path]:
+    def _due(self, student: str) -> list[Attempt]:
         """The attempt that counts, then the others that today's tests have not scored."""
-        others = self._others(student)
-        scored = scored_under(self.ledger, student) if others else {}
-        unscored = [folder for digest, folder in others.items() if scored.get(digest) != self.tests]
-        return [folder_of(self.course.directory, "submitted", self.lab.id, student), *unscored]
+        unscored = [attempt for attempt in self._others(student) if attempt.tests != self.tests]
+        return [self.attempts[student].counting, *unscored]
 
-    def _start(self, folder: Path, examiner: Examiner) -> Callable[[], Examined]:
-        examined = partial(Examined, self.lab, digest_of(folder), self.tests)
+    def _start(self, student: str, attempt: Attempt, examiner: Examiner) -> Callable[[], Examined]:
+        examined = partial(Examined, self.lab, attempt, self.tests)
         try:
-            work = examiner.read(folder)
+            work = examiner.read(self.attempts.folder(student, attempt))
         except CourseError as error:
             return partial(examined, None, {}, str(error))
         results = examiner.start(work)
@@ -139,11 +130,12 @@ class Batch:
             if on_move is OnMove.LIST:
                 return Outcome(student, moves=moves)
             if others:
-                with transaction(self.ledger.gradebook):
-                    save_scores(self.ledger, student, [attempt.basis for attempt in others])
+                with self.store.transaction():
+                    for other in others:
+                        self.ledger.note_scores(student, other.basis)
             if moves and on_move is OnMove.HOLD:
                 return Outcome(student, moves=moves)
-            verdict = enter(self.ledger, self.deadline, student, counting, self.release)
+            verdict = enter(self.store, self.deadline, student, counting, self.release)
         except (MachineFailure, OSError) as error:
             return self._fail(student, error, on_move)
         return Outcome(
@@ -154,15 +146,15 @@ class Batch:
         state = graded(self.ledger, student)
         if not isinstance(state, Graded):
             return []
-        cells = self.ledger.cells(state.submission, state.basis)
-        return [*filter(None, [changed_answers(cells), advice(self.ledger, self.deadline, state)])]
+        return [*filter(None, [changed_answers(state.cells), advice(self.deadline, state)])]
 
     def _fail(self, student: str, error: Exception, on_move: OnMove) -> Outcome:
         cause = str(error).rstrip(".") + "."
         if on_move is not OnMove.LIST:
             # A full disk has no room for the cause either.
-            with suppress(GradebookUnavailable), transaction(self.ledger.gradebook):
-                note_failure(self.ledger, student, cause)
+            with suppress(GradebookUnavailable), self.store.transaction():
+                self.attempts[student].failure = cause
+                self.attempts.save(student)
         return Outcome(student, failure=cause)
 
 

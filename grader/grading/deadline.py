@@ -1,29 +1,19 @@
-"""How late a submission is, and what that costs. Every mark takes its penalty from here."""
+"""How late an attempt is, and what that costs. Every mark takes its penalty from here."""
 
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
-from pathlib import Path
 
-from nbgrader.api import Gradebook, SubmittedAssignment
+from nbgrader.api import SubmittedAssignment
 
-from course_lib.errors import CourseError
 from grader.authoring.labs import Lab
-from grader.bridge.gradebook import find_submission
-from grader.bridge.lateness import due_date, late_plugin, set_late_penalty
-from grader.course import Course, folder_of
-from grader.grading.allowances import (
-    INSTRUCTOR,
-    WORKSHEET,
-    AfterDue,
-    Allowance,
-    allowances_of,
-    penalty_of,
-    stated_lateness,
-)
-from grader.grading.origin import CANVAS, MOODLE, Origin
+from grader.bridge.gradebook import due_date, find_submission
+from grader.bridge.hooks import late_plugin
 from grader.grading.seats import seats_of, teams_by_work
-from grader.grading.times import timestamp_of
+from grader.store.history import CANVAS, MOODLE, AfterDue, Attempt, Origin
+from grader.store.settings import Allowance
+from grader.store.store import Store
+from grader.store.view import show_lateness
 
 
 @dataclass(frozen=True)
@@ -31,60 +21,48 @@ class Lateness:
     late: bool = False
     penalty: float | None = 0.0  # None: it depends on a time that nobody has given
     note: str = ""
-    seconds: float | None = None  # after the due date and any extension, where that is known
 
 
 class Deadline:
-    """One lab's. Only `settle` and `settle_all` write."""
+    """One lab's due date, penalty and exceptions. Only `settle` writes."""
 
-    def __init__(self, course: Course, gradebook: Gradebook, lab: Lab) -> None:
-        self.course, self.gradebook, self.lab = course, gradebook, lab
-        self.due = due_date(gradebook, lab.id)
-        self.penalty = penalty_of(gradebook, lab.id)
-        self.plugin = late_plugin(course.config)
+    def __init__(self, store: Store, lab: Lab) -> None:
+        self.store, self.lab = store, lab
+        self.due, self.penalty = due_date(store.gradebook, lab.id), store.penalty(lab.id)
+        self.plugin = late_plugin(store.course.config)
 
-    def judge(self, student: str, score: float, folder: Path | None = None) -> Lateness:
-        """Of the attempt in `folder`, by default the one that counts."""
-        counting = folder_of(self.course.directory, "submitted", self.lab.id, student)
-        folder = folder or counting
-        submission = find_submission(self.gradebook, self.lab.id, student)
-        stamp = submission.timestamp if submission and folder == counting else None
-        origin = Origin.load(folder)
-        seconds = self._seconds_late(student, folder, stamp)
+    def judge(self, student: str, score: float, attempt: Attempt | None = None) -> Lateness:
+        """By default, of the attempt that counts."""
+        attempt = attempt or self.store.attempts(self.lab.id)[student].counting
+        origin, seconds = attempt.origin, self._seconds_late(attempt)
         if seconds == 0 or (seconds is None and origin.source == CANVAS and not origin.late):
-            return Lateness(seconds=0.0)
+            return Lateness()
         allowances = self._allowances.get(student, [])
         extensions = [self._after_due(allowance.extension) for allowance in allowances]
+        submission = find_submission(self.store.gradebook, self.lab.id, student)
         if submission and submission.extension:  # given through nbgrader's API
             extensions.append(submission.extension.total_seconds())
         extension = max([0.0, *filter(None, extensions)])
         if seconds is not None:
             seconds = max(seconds - extension, 0.0)
         if any(allowance.waived for allowance in allowances):
-            return Lateness(origin.late if seconds is None else seconds > 0, seconds=seconds)
+            return Lateness(origin.late if seconds is None else seconds > 0)
         if seconds is None:
             return self._without_a_time(student, score, origin, bool(extension))
-        return Lateness(seconds > 0, self._cost(student, score, seconds), seconds=seconds)
+        return Lateness(seconds > 0, self._cost(student, score, seconds))
 
     def settle(self, submission: SubmittedAssignment) -> None:
-        """Copy the penalty to where nbgrader's own pages read it. The caller commits."""
-        student = submission.student_id
-        set_late_penalty(self.gradebook, submission, lambda x: self.judge(student, x).penalty)
+        """Copies the time and the penalty to where nbgrader reads them. The caller commits."""
+        student, gradebook = submission.student_id, self.store.gradebook
+        time = self.store.attempts(self.lab.id)[student].counting.time
+        show_lateness(gradebook, submission, time, lambda x: self.judge(student, x).penalty)
 
-    def settle_all(self) -> None:
-        for submission in self.gradebook.assignment_submissions(self.lab.id):
-            self.settle(submission)
-
-    def _seconds_late(self, student: str, folder: Path, stamp: datetime | None) -> float | None:
-        said = stated_lateness(self.gradebook, self.lab.id, student, folder)
-        for source in (INSTRUCTOR, WORKSHEET):
-            if source in said:
-                return self._after_due(said[source])
-        try:
-            stamp = stamp or timestamp_of(folder)
-        except CourseError:
-            return None  # grading flags the file
-        return self._after_due(stamp.isoformat()) if stamp else None
+    def _seconds_late(self, attempt: Attempt) -> float | None:
+        if attempt.late_as_set is not None:
+            return self._after_due(attempt.late_as_set)
+        if attempt.late_in_worksheet:  # an extension lowers it, and an older sheet cannot undo that
+            return min(attempt.late_in_worksheet.values())
+        return self._after_due(attempt.time.isoformat()) if attempt.time else None
 
     def _after_due(self, when: AfterDue) -> float | None:
         if not isinstance(when, str):
@@ -132,10 +110,10 @@ class Deadline:
     @cached_property
     def _allowances(self) -> dict[str, list[Allowance]]:
         """By submission. A team has one mark, so what one member was granted holds for all."""
-        granted = allowances_of(self.gradebook, self.lab.id)
+        granted = self.store.allowances(self.lab.id)
         if not granted:
             return {}
-        teams = teams_by_work(seats_of(self.course, self.gradebook, self.lab.id))
+        teams = teams_by_work(seats_of(self.store, self.lab.id))
         return {
             work: [granted[id_] for seat in team for id_ in seat.ids & granted.keys()]
             for work, team in teams.items()

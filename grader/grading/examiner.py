@@ -15,10 +15,10 @@ from grader.authoring.answer_key import trusted_runner
 from grader.authoring.labs import Lab
 from grader.authoring.self_checks import answer_key, check_for_grading
 from grader.grading.hidden import HiddenTest
-from grader.grading.secret_seed import secret_seed
 from grader.grading.submission import SubmissionReader, Work
 from grader.sandbox import limits
 from grader.sandbox.pool import Sandbox, SandboxPool
+from grader.store.folders import secret_seed
 
 
 class Examiner:

@@ -6,21 +6,21 @@ from dataclasses import dataclass
 from nbgrader.api import SubmittedAssignment
 
 from grader.authoring.labs import TEST_PREFIX
-from grader.bridge.basis import Basis
 from grader.bridge.gradebook import find_submission
-from grader.bridge.ledger import CellMark, Ledger
-from grader.bridge.records import read_record, write_record
 from grader.course import folder_of
-from grader.grading.attempts import History
-from grader.grading.submission import digest_of
-from grader.grading.verdict import Verdict
+from grader.store import verdict as verdicts
+from grader.store.basis import Basis
+from grader.store.history import History
+from grader.store.ledger import CellMark, Ledger
 
 
 @dataclass(frozen=True)
 class Graded:
     submission: SubmittedAssignment
+    history: History
     basis: Basis
-    verdict: Verdict
+    verdict: verdicts.Verdict
+    cells: dict[str, CellMark]  # by grade id
 
 
 @dataclass(frozen=True)
@@ -30,46 +30,38 @@ class NotGraded:
 
 def graded(ledger: Ledger, student: str) -> Graded | NotGraded | None:
     """None if nothing was handed in."""
-    lab, history = ledger.lab, History(ledger.course, ledger.lab, student)
-    run = f"Run `lmgrader grade {lab}`."
-    if history.is_switching:
-        return NotGraded(f"A change of attempt was cut off. {run}")
-    submission = find_submission(ledger.gradebook, lab, student)
-    if not submission and not history.current.is_dir():
+    lab, history = ledger.lab, ledger.attempts[student]
+    if student not in ledger.attempts.histories:
         return None
-    verdict = Verdict.load(folder_of(ledger.course, "autograded", lab, student))
+    run = f"Run `lmgrader grade {lab}`."
+    submission = find_submission(ledger.gradebook, lab, student)
+    verdict = verdicts.load(folder_of(ledger.attempts.course, "autograded", lab, student))
     basis = ledger.basis(submission) if submission else None
     if not (verdict and basis and _agree(verdict, basis)):
         why = run
-    elif history.current.is_dir() and digest_of(history.current) != basis.attempt:
-        why = f"The files changed after grading. {run}"
+    elif basis.attempt != history.counts:
+        why = f"Another attempt counts since it was graded. {run}"
     elif basis.answers.keys() != ledger.max_scores.keys():
         why = (
             f"The lab's exercises or questions have changed. Run `lmgrader regrade {lab} --apply`."
         )
     else:
-        return Graded(submission, basis, verdict)
-    failure = read_record(ledger.gradebook, "failure", lab, student)
-    return NotGraded(
-        f"Grading failed, through no fault of the work: {failure} {run}" if failure else why
-    )
+        return Graded(submission, history, basis, verdict, ledger.cells(submission, basis))
+    if history.failure:
+        why = f"Grading failed, through no fault of the work: {history.failure} {run}"
+    return NotGraded(why)
 
 
 def changed_answers(cells: Mapping[str, CellMark]) -> str:
     """A sentence, for as long as an answer that changed after marking waits for a marker."""
-    waiting = [
+    waiting = ", ".join(
         f"{cell.removeprefix(TEST_PREFIX)} (had {mark.earlier.score:g})"
         for cell, mark in cells.items()
         if mark.earlier
-    ]
-    return f"Changed after marking, so to be marked again: {', '.join(waiting)}." * bool(waiting)
+    )
+    return f"Changed after marking, so to be marked again: {waiting}." if waiting else ""
 
 
-def note_failure(ledger: Ledger, student: str, cause: str | None) -> None:
-    """None says that grading has succeeded since. The caller commits."""
-    write_record(ledger.gradebook, "failure", ledger.lab, student, cause)
-
-
-def _agree(verdict: Verdict, basis: Basis) -> bool:
+def _agree(verdict: verdicts.Verdict, basis: Basis) -> bool:
     """They differ if the gradebook, or autograded/, comes from an older backup."""
-    return (verdict.submission_digest, verdict.grader_digest) == (basis.attempt, basis.tests)
+    return (verdict.submission_digest, verdict.grader_digest) == (basis.files, basis.tests)

@@ -16,6 +16,7 @@ from course_lib.checks.finding.written import Reading
 from course_lib.checks.judging.results import Result
 from course_lib.checks.wording import panels
 from grader.authoring.labs import TEST_PREFIX, Lab, grade_id
+from grader.grading.elsewhere import documents, other_text
 from grader.grading.showing.sanitising import note
 from grader.grading.showing.viewer import Viewer
 from grader.grading.submission import Work
@@ -38,8 +39,12 @@ def marked_notebook(
         f"Graded from {work.file}. Pictures and printouts are the student's own, as saved.",
         "Only the panel under each exercise's score is the grader's.",
     ]
-    if work.stray_prose:
-        lines.append("Some of the student's text is under no question: it may hold an answer.")
+    if any(other_text(work, name) for name, answer in work.written.items() if not answer):
+        lines.append("A blank question may be answered in the student's other text or comments.")
+    if files := documents(work):
+        lines.append(
+            f"Also handed in, and in the student's folder in submitted/: {', '.join(files)}."
+        )
     return _with_cells(release, [_for_the_marker(" ".join(lines)), *cells])
 
 

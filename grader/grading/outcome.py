@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from course_lib.errors import CourseError
 from course_lib.printing import printable
 from grader.authoring.labs import TEST_PREFIX
-from grader.bridge.ledger import Move
-from grader.grading.verdict import Verdict
+from grader.store.ledger import Move
+from grader.store.verdict import Verdict
 
 
 @dataclass(frozen=True)
@@ -32,8 +32,14 @@ class Outcome:
         elif self.verdict:
             points = sum(exercise.points for exercise in self.verdict.exercises.values())
             said.append(f"{points:g} automatic points from {self.verdict.file}.")
-        if self.moves:
-            said.append(f"{'Moved' if self.verdict else 'would move'}: {_listed(self.moves)}.")
+        if moves := [move for move in self.moves if move.typed is None]:
+            said.append(f"{'Moved' if self.verdict else 'would move'}: {_listed(moves)}.")
+        said += [
+            f"The {move.typed:g} that a person gave {move.cell.removeprefix(TEST_PREFIX)} stays, "
+            f"though the tests now give {move.after:g}. To take theirs, clear it in formgrader."
+            for move in self.moves
+            if move.typed is not None
+        ]
         return printable(" ".join([f"{self.student}:", *said, *self.notes]))
 
 

@@ -5,18 +5,15 @@ number that Moodle or anonymous grading made up for one lab. Only here is it tie
 """
 
 from collections import defaultdict
-from dataclasses import dataclass, field, replace
-
-from nbgrader.api import Gradebook
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from course_lib.errors import CourseError
-from grader.authoring.labs import lab_ids, students_of
-from grader.bridge.gradebook import students_with_submissions
-from grader.bridge.students import student_names
-from grader.course import Course, folder_of
-from grader.grading.allowances import allowances_of
-from grader.grading.origin import ANONYMOUS, CANVAS, MOODLE, Origin
-from grader.grading.roster import CANVAS_ID, KINDS, NAME, Roster, Worksheet, comparable, words
+from grader.authoring.labs import lab_ids
+from grader.store.history import ANONYMOUS, CANVAS, MOODLE, Origin
+from grader.store.roster import CANVAS_ID, KINDS, NAME, Roster, Worksheet, comparable, words
+from grader.store.store import Store
+from grader.store.view import student_names
 
 
 @dataclass
@@ -27,67 +24,54 @@ class Seat:
     own: list[str] = field(default_factory=list)  # the submissions that they handed in
     work: str = ""  # the submission that counts, which may be a partner's
     excused: bool = False
+    former: list[str] = field(default_factory=list)  # ids
 
     @property
     def ids(self) -> set[str]:
         """A decision about them may date from before the roster gave them their id."""
-        return {self.student, *self.own}
+        return {self.student, *self.own, *self.former}
 
     @property
     def who(self) -> str:
         return f"{self.student} ({self.name})" if self.name else self.student
 
 
-def seats_of(
-    course: Course, gradebook: Gradebook, lab: str, roster: Roster | None = None
-) -> list[Seat]:
-    roster, names = roster or Roster.load(gradebook), student_names(gradebook)
-    origins = origins_of(course, gradebook, lab)
-    everyone = _enrolled(roster, lab)
-    enrolled = bool(everyone)
-    if not enrolled:
-        everyone = _without_roster(course, lab, names, set(origins))
+def seats_of(store: Store, lab: str) -> list[Seat]:
+    roster, names, attempts = store.roster, student_names(store.gradebook), store.attempts(lab)
+    origins = {submission: history.origins for submission, history in attempts.histories.items()}
+    enrolled = _enrolled(roster, lab)
+    everyone = enrolled or _without_roster(store, names, set(origins))
     seats = {student: Seat(student, name) for student, name in everyone.items()}
     strangers = []
-    for submission, owners in _owners(roster, lab, origins).items():
-        if not enrolled and origins[submission].source == CANVAS:
-            owners = _canvas_users(submission, origins[submission])
+    for submission, owners in owners_of(roster, lab, origins).items():
+        if not enrolled and origins[submission][0].source == CANVAS:
+            owners = _canvas_users(submission, origins[submission][0])
         for owner in owners:
             seats.setdefault(owner, Seat(owner, names.get(owner, ""))).own.append(submission)
         if not owners:
-            name = names.get(submission) or origins[submission].name
+            name = names.get(submission) or origins[submission][0].name
             strangers.append(Seat(submission, name, not enrolled, [submission]))
+
+    def recency(submission: str) -> tuple[float, int]:
+        return attempts[submission].counting.arrived, origins[submission][0].upload
+
     in_order = sorted([*seats.values(), *strangers], key=lambda seat: seat.student)
-    excused = {s for s, allowance in allowances_of(gradebook, lab).items() if allowance.excused}
+    excused = {student for student, allowance in store.allowances(lab).items() if allowance.excused}
     for seat in in_order:
-        seat.work = max(seat.own, key=lambda submission: origins[submission].upload, default="")
+        seat.former = roster.people[seat.student].former if seat.student in roster.people else []
+        seat.work = max(seat.own, key=recency, default="")
         seat.excused = bool(seat.ids & excused)
     _share_work(in_order, roster.teams.get(lab, []))
     return in_order
 
 
-def entries(course: Course, gradebook: Gradebook, lab: str) -> list[tuple[str, str]]:
-    """(id, name) of each submission that counts, and of everyone who still owes one."""
-    seats = seats_of(course, gradebook, lab)
-    owing = [(seat.student, seat.name) for seat in seats if not (seat.work or seat.excused)]
-    handed_in = [
-        (work, " and ".join(filter(None, (seat.name for seat in team))))
-        for work, team in teams_by_work(seats).items()
-    ]
-    return sorted(handed_in + owing)
-
-
 def find_seat(seats: list[Seat], roster: Roster, given: str) -> Seat:
     """By the student's id, their submission's, any id on the roster, or their name in any order."""
-
-    def known_as(seat: Seat) -> set[str]:
-        person = roster.people.get(seat.student)
-        return {comparable(id_) for id_ in [seat.name, *(person.ids.values() if person else [])]}
-
+    on_roster = roster.known_as(given)
     found = (
         [seat for seat in seats if given == seat.student]
         or [seat for seat in seats if given in seat.own]
-        or [seat for seat in seats if comparable(given) in known_as(seat) - {""}]
+        or [seat for seat in seats if seat.student in on_roster]
         or [seat for seat in seats if sorted(words(given)) == sorted(words(seat.name)) != []]
     )
     if len(found) > 1:
@@ -106,17 +90,33 @@ def teams_by_work(seats: list[Seat]) -> dict[str, list[Seat]]:
     return dict(teams)
 
 
-def origins_of(course: Course, gradebook: Gradebook, lab: str) -> dict[str, Origin]:
-    """By submission, including those whose files were removed after grading."""
-    directory = course.directory
-    submissions = {*students_of(directory, lab), *students_with_submissions(gradebook, lab)}
-    origins, names = {}, student_names(gradebook)
-    for submission in sorted(submissions):
-        origin = Origin.load(folder_of(directory, "submitted", lab, submission))
-        if not origin.number:  # version 1 kept these as the submission's id and its student's name
-            origin = replace(origin, number=submission, name=names.get(submission, ""))
-        origins[submission] = origin
-    return origins
+def owners_of(
+    roster: Roster, lab: str, origins: Mapping[str, list[Origin]]
+) -> dict[str, list[str]]:
+    """For each submission, the people on the roster who handed it in."""
+    worksheet = Worksheet(roster, lab)
+    by_kind = {
+        kind: {comparable(p.ids[kind]): s for s, p in roster.people.items() if kind in p.ids}
+        for kind in KINDS
+        if kind != NAME
+    }
+    by_number = {number: row.student for number, row in worksheet.rows.items()}
+    # A plain folder's names are mostly of one kind, which settles a number that two people have.
+    plain = {comparable(s) for s, (o, *_) in origins.items() if o.source not in (CANVAS, MOODLE)}
+    best = max([by_number, *by_kind.values()], key=lambda ids: len(plain & ids.keys()))
+    owners = {}
+    for submission, (origin, *earlier) in origins.items():
+        if origin.source == MOODLE:
+            owners[submission] = [by_number[n] for n in worksheet.rows_of([origin, *earlier])]
+        elif origin.source == CANVAS:
+            users = (by_kind[CANVAS_ID].get(user) for user in _canvas_users(submission, origin))
+            owners[submission] = list(filter(None, users))
+        elif owner := best.get(comparable(submission)):
+            owners[submission] = [owner]
+        else:
+            known = roster.known_as(submission)
+            owners[submission] = list(known) if len(known) == 1 else []
+    return owners
 
 
 def _enrolled(roster: Roster, lab: str) -> dict[str, str]:
@@ -127,53 +127,25 @@ def _enrolled(roster: Roster, lab: str) -> dict[str, str]:
     return {student: person.name for student, person in roster.people.items()} | unknown
 
 
-def _without_roster(
-    course: Course, lab: str, names: dict[str, str], submissions: set[str]
-) -> dict[str, str]:
+def _without_roster(store: Store, names: dict[str, str], submissions: set[str]) -> dict[str, str]:
     """The gradebook's other students, but for ids that were made up for another lab."""
-    labs = lab_ids(course.directory)
 
     def made_up(student: str) -> bool:
-        origins = (Origin.load(folder_of(course.directory, "submitted", x, student)) for x in labs)
-        return student.startswith(ANONYMOUS) or any(origin.source == MOODLE for origin in origins)
+        sources = (store.attempts(lab)[student].origins[0].source for lab in labs)
+        return student.startswith(ANONYMOUS) or MOODLE in sources
 
+    labs = lab_ids(store.course.directory)
     return {s: name for s, name in names.items() if s not in submissions and not made_up(s)}
-
-
-def _owners(roster: Roster, lab: str, origins: dict[str, Origin]) -> dict[str, list[str]]:
-    worksheet = Worksheet(roster, lab)
-    by_kind = {
-        kind: {comparable(p.ids[kind]): s for s, p in roster.people.items() if kind in p.ids}
-        for kind in KINDS
-        if kind != NAME
-    }
-    by_number = {number: row.student for number, row in worksheet.rows.items()}
-    # A plain folder's names are all of one kind: the kind that explains most of them.
-    plain = {comparable(s) for s, o in origins.items() if o.source not in (CANVAS, MOODLE)}
-    best = max([by_number, *by_kind.values()], key=lambda ids: len(plain & ids.keys()))
-    owners = {}
-    for submission, origin in origins.items():
-        if origin.source == MOODLE:
-            rows = worksheet.numbers_behind(origin.number, origin.name)
-            owners[submission] = [by_number[row] for row in rows]
-        elif origin.source == CANVAS:
-            users = (by_kind[CANVAS_ID].get(user) for user in _canvas_users(submission, origin))
-            owners[submission] = list(filter(None, users))
-        elif owner := best.get(comparable(submission)):
-            owners[submission] = [owner]
-        else:
-            owners[submission] = [submission] if submission in roster.people else []
-    return owners
 
 
 def _canvas_users(submission: str, origin: Origin) -> list[str]:
     """Two where Canvas has shown a group's work under two of its members."""
-    return sorted(user for user in {submission, origin.number} if not user.startswith(ANONYMOUS))
+    return sorted(user for user in {submission, origin.number} if user.isdecimal())
 
 
 def _share_work(seats: list[Seat], teams: list[list[str]]) -> None:
     """The work of the first member who has handed any in counts for the whole team."""
-    by_id = {id_: seat for seat in seats for id_ in seat.own} | {s.student: s for s in seats}
+    by_id = {id_: seat for seat in seats for id_ in seat.ids} | {s.student: s for s in seats}
     for team in teams:
         members = [by_id[member] for member in team if member in by_id]
         work = next((member.work for member in members if member.work), "")

@@ -1,22 +1,19 @@
 """Finding the work in a student's folder, whatever its files are called."""
 
-import hashlib
-import json
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from course_lib.checks.finding.cells import answer_cell, lab_of
-from course_lib.checks.finding.notebook_file import MAX_BYTES, Cell, read_cells, storable
+from course_lib.checks.finding.notebook_file import Cell, read_cells, storable
 from course_lib.checks.finding.written import Written, find_written
 from course_lib.errors import CourseError
 from grader.authoring.handed_out import versions_of
 from grader.authoring.labs import Lab
+from grader.store.folders import EXCHANGE_FILES, files_in
 
 MAX_FILES = 30
-TIMESTAMP = "timestamp.txt"
-EXCHANGE_FILES = (TIMESTAMP, "submission_secret.txt")
 
 
 @dataclass
@@ -35,49 +32,8 @@ class Work:
         return self.prose.answers
 
     @property
-    def stray_prose(self) -> list[str]:
-        return [each.added for each in self.prose.loose]
-
-    @property
     def amount(self) -> int:
         return sum(map(bool, [*self.answers.values(), *self.written.values()]))
-
-
-def answer_digest(prose: Written, question: str) -> str:
-    """It changes with the answer's words and pasted pictures, and not with its spacing.
-
-    The answer to a blank question may be among the student's other text, which then counts.
-    """
-    parts = prose.parts(question) or prose.loose
-    words = [word for part in parts for word in part.added.split()]
-    pictures = [part.cell.attachments for part in parts if part.cell.attachments]
-    return hashlib.sha256(json.dumps([words, pictures], sort_keys=True).encode()).hexdigest()[:16]
-
-
-def is_litter(name: str) -> bool:
-    return name.startswith(".") or name in ("__MACOSX", "__pycache__", "Thumbs.db", "desktop.ini")
-
-
-def files_in(folder: Path) -> list[Path]:
-    """Regular files only: a link could point at the solutions. Notebooks come first."""
-    found = []
-    for parent, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if not is_litter(name)]
-        found += [Path(parent, name) for name in names if not is_litter(name)]
-    regular = (path for path in found if path.is_file() and not path.is_symlink())
-    return sorted(regular, key=lambda path: (".ipynb" not in path.name.lower(), path))
-
-
-def digest_of(folder: Path) -> str:
-    digest = hashlib.sha256()
-    for path in sorted({*files_in(folder)[:MAX_FILES], *folder.glob(TIMESTAMP)}):
-        digest.update(os.fsencode(path.relative_to(folder)))
-        try:
-            with path.open("rb") as file:
-                digest.update(file.read(MAX_BYTES + 1))
-        except OSError:
-            digest.update(b"unreadable")
-    return digest.hexdigest()
 
 
 class SubmissionReader:

@@ -10,9 +10,10 @@ from nbformat import NotebookNode
 from course_lib.files import write_atomically
 from grader.authoring.catalogue import load_catalogue
 from grader.authoring.labs import Lab, grade_id, read_notebook
-from grader.bridge.gradebook import open_gradebook
-from grader.course import Course, folder_of, notebook_of
-from grader.grading.origin import SYNTHETIC, Origin
+from grader.course import Course, notebook_of
+from grader.store.history import SYNTHETIC, Origin
+from grader.store.store import open_store
+from grader.store.view import name_student
 
 
 def worked(release: NotebookNode, answers: Mapping[str, str]) -> NotebookNode:
@@ -45,17 +46,19 @@ def add_class(course: Course, lab: Lab, size: int) -> list[str]:
     for number, student in enumerate(students):
         content = json.dumps(worked(release, random_answers(lab, number)), indent=1)
         write_atomically(notebook_of(course.directory, "submitted", lab.id, student), content)
-        Origin(SYNTHETIC).save(folder_of(course.directory, "submitted", lab.id, student))
     return students
 
 
 def add_mishaps(course: Course, lab: Lab, students: list[str]) -> None:
     """One file that was cut short, one rival copy, one late marker and one absentee."""
-    cut, doubled, late, other = (
+    cut, doubled, _, other = (
         notebook_of(course.directory, "submitted", lab.id, student) for student in students[-4:]
     )
     cut.write_bytes(cut.read_bytes()[:5000])
     doubled.with_name(f"{lab.id} (1).ipynb").write_bytes(other.read_bytes())
-    Origin(SYNTHETIC, late=True).save(late.parent)
-    with open_gradebook(course.directory) as gradebook:
-        gradebook.update_or_create_student("synthetic-absent")
+    with open_store(course) as store, store.changing(lab.id), store.transaction():
+        for student in students:
+            attempts = store.attempts(lab.id)
+            attempts[student].counting.origin = Origin(SYNTHETIC, late=student == students[-2])
+            attempts.save(student)
+        name_student(store.gradebook, "synthetic-absent", "")

@@ -1,24 +1,36 @@
 """Which version of a lab's tests a mark was given under."""
 
+import ast
 import hashlib
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import course_lib.checks
-import grader.grading
 import grader.sandbox
 from grader.authoring import answer_key, catalogue, clues
 from grader.authoring.labs import Lab
-from grader.grading.secret_seed import secret_seed
+from grader.grading import elsewhere, examiner, hidden, submission
+from grader.store.folders import secret_seed
 
 
 def tests_version(lab: Lab) -> str:
-    """Changes with anything that an automatic mark depends on, but not with prose or points."""
-    files = [Path(str(module.__file__)) for module in (answer_key, catalogue, clues)]
-    for package in (course_lib.checks, grader.grading, grader.sandbox):
+    """Changes with anything that an automatic mark depends on, but not with comments or points."""
+    modules = answer_key, catalogue, clues, elsewhere, examiner, hidden, submission
+    files = [Path(str(module.__file__)) for module in modules]
+    for package in (course_lib.checks, grader.sandbox):
         found = sorted(Path(package.__path__[0]).rglob("*.py"))
         files += [path for path in found if path.parent.parent.name != "released"]
-    for name in sorted(lab.answers):
-        files += sorted(p for p in (lab.exercises / name).glob("*") if p.suffix in (".py", ".toml"))
-    texts = [path.read_text(encoding="utf-8-sig") for path in files]
-    texts.append(repr((sorted(lab.answers.items()), secret_seed(lab.root))))
-    return hashlib.sha256("\0".join(texts).encode()).hexdigest()[:16]
+    parts: list[object] = [secret_seed(lab.root)]
+    for name, answer in sorted(lab.answers.items()):
+        files += sorted((lab.exercises / name).glob("*.py"))
+        parts += [name, _without_comments(answer), catalogue.load_catalogue(lab.exercises / name)]
+    parts += [_without_comments(path.read_text(encoding="utf-8-sig")) for path in files]
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+
+
+@cache
+def _without_comments(code: str) -> str:
+    with suppress(SyntaxError):  # which the examiner reports
+        return ast.unparse(ast.parse(code))
+    return code

@@ -4,17 +4,18 @@ import hashlib
 import io
 import re
 import stat
+import time
 import unicodedata
 import zipfile
 import zlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from course_lib.checks.finding.notebook_file import storable
 from course_lib.errors import CourseError
-from grader.grading.submission import is_litter
+from grader.store.folders import is_litter
 
 MAX_FILES, MAX_BYTES = 50_000, 2_000_000_000
 MAX_FILE_BYTES = 100_000_000  # also the limit for all that one student's own zip holds
@@ -28,6 +29,7 @@ class Entry:
     size: int
     read: Callable[[], bytes]
     is_link: bool = False
+    time: float = 0.0  # when it was last written
 
     @property
     def path(self) -> str:
@@ -37,20 +39,20 @@ class Entry:
 def entries_of(path: Path) -> list[Entry]:
     if path.is_dir():
         files = (file for file in sorted(path.rglob("*")) if file.is_symlink() or file.is_file())
-        entries = [
-            Entry(_parts(str(f.relative_to(path))), f.lstat().st_size, f.read_bytes, f.is_symlink())
-            for f in files
-        ]
+        entries = [_on_disk(file, str(file.relative_to(path))) for file in files]
         return _within_limits(path.name, entries, MAX_BYTES)
     if not path.is_file():
         raise CourseError(f"There is no file or folder {path}.")
     if path.suffix.lower() == ".ipynb":
-        return [Entry(_parts(path.name), path.stat().st_size, path.read_bytes)]
+        return [_on_disk(path.resolve(), path.name)]
     return _unzipped(path.name, path, MAX_BYTES)
 
 
-def entries_inside(own_zip: Entry) -> list[Entry]:
-    return _unzipped(own_zip.parts[-1], io.BytesIO(own_zip.read()), MAX_FILE_BYTES)
+def entries_inside(inner_zip: Entry, limit: int = MAX_FILE_BYTES) -> list[Entry]:
+    """As if it had been unpacked into a folder of its name."""
+    *top, name = inner_zip.parts
+    entries = _unzipped(name, io.BytesIO(inner_zip.read()), limit)
+    return [replace(entry, parts=(*top, name[:-4], *entry.parts)) for entry in entries]
 
 
 def shortened(name: str, limit: int = MAX_NAME_BYTES) -> str:
@@ -60,6 +62,11 @@ def shortened(name: str, limit: int = MAX_NAME_BYTES) -> str:
         return name
     start, end = (part.decode(errors="ignore") for part in (spelled[: limit - 40], spelled[-30:]))
     return f"{start}-{hashlib.sha256(spelled).hexdigest()[:8]}-{end}"
+
+
+def _on_disk(file: Path, name: str) -> Entry:
+    facts = file.lstat()
+    return Entry(_parts(name), facts.st_size, file.read_bytes, file.is_symlink(), facts.st_mtime)
 
 
 def _unzipped(name: str, file: Path | io.BytesIO, limit: int) -> list[Entry]:
@@ -77,7 +84,8 @@ def _unzipped(name: str, file: Path | io.BytesIO, limit: int) -> list[Entry]:
         if not path.endswith("/"):
             # zipfile never reads past an entry's declared size, so the sizes can be trusted.
             read, link = partial(_read, archive, info), stat.S_ISLNK(info.external_attr >> 16)
-            entries.append(Entry(_parts(path), info.file_size, read, link))
+            written = time.mktime((*info.date_time, 0, 0, -1))
+            entries.append(Entry(_parts(path), info.file_size, read, link, written))
     return _within_limits(name, entries, limit)
 
 

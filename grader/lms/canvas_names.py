@@ -7,8 +7,8 @@ A name may end in digits and a file may start with them, so `team_2_123_456_lab1
 import re
 from collections.abc import Callable
 
-from grader.grading.origin import ANONYMOUS, CANVAS, Origin
-from grader.grading.roster import CANVAS_ID, Roster, words
+from grader.store.history import ANONYMOUS, CANVAS, Origin
+from grader.store.roster import CANVAS_ID, Roster, words
 
 _LATE = r"(?P<late>(?:LATE|late)_)?"
 _REST = r"_(?:(?P<upload>[1-9][0-9]{0,19})_(?P<file>.+)|(?P<typed>(?:text|link)\.html))"

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from course_lib.errors import CourseError
 from grader.authoring.labs import Lab
-from grader.lms.sheet import Sheet, plain
+from grader.lms.sheet import MOODLE_LINE_BREAK, Sheet, plain
 from grader.results.spreadsheet import is_formula
 
 
@@ -40,8 +40,9 @@ class Column:
 def column_for(sheet: Sheet, lab: Lab, choices: Choices) -> Column:
     number = _find(sheet, lab.id, choices.column)
     stated = stated_maximum(sheet, number)
-    if sheet.is_worksheet and (sheet.find("scale") or "\n" in stated):
-        return Column(number, lab.max_total, False, _scale(stated, choices.scale))
+    items = [item.strip() for item in re.split(f"{MOODLE_LINE_BREAK}|\n", stated) if item.strip()]
+    if sheet.is_worksheet and (sheet.find("scale") or len(items) > 1):
+        return Column(number, lab.max_total, False, _scale(items, choices.scale))
     if choices.scale:
         raise CourseError("--scale is for a Moodle worksheet that has a Scale column.")
     out_of = choices.out_of or _number(stated)
@@ -86,9 +87,8 @@ def _number(text: str) -> float:
     return number
 
 
-def _scale(stated: str, given: str) -> dict[str, float]:
+def _scale(items: list[str], given: str) -> dict[str, float]:
     """Moodle takes an item's name, and skips a number without a word."""
-    items = [item.strip() for item in stated.splitlines() if item.strip()]
     pairs = (part.rpartition("=") for part in given.split(","))
     try:
         scale = {item.strip(): float(least.strip(" %")) for item, _, least in pairs}

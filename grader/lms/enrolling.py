@@ -2,10 +2,15 @@
 
 import re
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
+
+from dateutil import parser
 
 from course_lib.errors import CourseError
-from grader.grading.roster import (
+from grader.lms.sheet import ID_COLUMNS, PARTICIPANT, Sheet, plain
+from grader.store.roster import (
     CANVAS_ID,
     EMAIL,
     ID_NUMBER,
@@ -18,8 +23,7 @@ from grader.grading.roster import (
     as_id,
     comparable,
 )
-from grader.grading.times import read_duration
-from grader.lms.sheet import ID_COLUMNS, PARTICIPANT, Sheet, plain
+from grader.times import read_duration
 
 _WHOLE = re.compile(r"(?<=\d)[.,]0{1,2}$")  # a spreadsheet may write the id 101 as 101.00
 _ROUNDED = re.compile(r"\d[.,]\d+E\+\d+", re.I)  # and a long one as 1.23E+11
@@ -34,40 +38,72 @@ class Row:
     name: str
     ids: dict[str, str]
     group: str
-    title: str = ""  # these three are a worksheet's
+    title: str = ""  # these five are a worksheet's
     number: str = ""
+    status: str = ""  # with the time of the upload
+    modified: datetime | None = None
     seconds_late: float | None = None
     student: str = ""  # set by `enrol`. Stays empty in a row that is nobody
 
 
 def enrol(roster: Roster, sheet: Sheet, lab: str = "") -> list[Row]:
     """One for each of the sheet's rows. `lab` is the one that a worksheet belongs to."""
-    rows, index = _rows(sheet), _Index(roster)
+    rows = _rows(sheet)
+    participants = roster.participants.setdefault(lab, {}) if lab and sheet.is_worksheet else {}
+    _recognise([row for row in rows if row.ids], roster, participants)
     for row in rows:
         if row.ids:
-            row.student = index.find(row.ids) or _new_id(row.ids, roster)
+            row.student = row.student or _new_id(row.ids, roster)
             person = roster.people.setdefault(row.student, Person(row.name, {}))
+            replaced = (person.ids[kind] for kind in person.ids.keys() & row.ids.keys() - {NAME})
+            person.former += sorted(set(replaced) - {*row.ids.values(), *person.former})
             person.name, person.ids = row.name or person.name, person.ids | row.ids
-            index.add(row.student)
         if row.number and lab:
-            row.student = row.student or row.number
-            participant = Participant(row.student, row.name, row.title, row.group)
-            roster.participants.setdefault(lab, {})[row.number] = participant
+            row.student, was = row.student or row.number, participants.get(row.number)
+            names = {was.name, *was.former_names} - {row.name, ""} if was else set()
+            participants[row.number] = Participant(
+                row.student, row.name, row.title, row.group, former_names=tuple(sorted(names))
+            )
     if not any(row.student for row in rows):
         raise CourseError("No row of the sheet says who a student is.")
     return rows
+
+
+def _recognise(rows: list[Row], roster: Roster, participants: dict[str, Participant]) -> None:
+    """Names the student of each row who is on the roster, whatever has changed about them."""
+    index = _Index(roster)
+    numbered = {
+        n: each.student for n, each in participants.items() if each.student in roster.people
+    }
+    for row in rows:  # within one assignment, a participant's number never changes
+        found = index.find(row.ids)
+        row.student = numbered.get(row.number) or ("" if found in numbered.values() else found)
+    taken = {*numbered.values(), *(row.student for row in rows)}
+    for row in rows:
+        if not row.student:
+            row.student = index.readdressed(row.ids, taken)
+        elif (twin := index.find(row.ids | {NAME: ""})) and twin not in taken:
+            roster.merge(twin, row.student)  # another lab's worksheet had the new address first
+            index = _Index(roster)
 
 
 class _Index:
     def __init__(self, roster: Roster) -> None:
         self.people = roster.people
         self.holders: dict[tuple[str, str], set[str]] = {}
-        for student in self.people:
-            self.add(student)
+        for student, person in self.people.items():
+            for kind, value in person.ids.items():
+                self.holders.setdefault((kind, comparable(value)), set()).add(student)
 
-    def add(self, student: str) -> None:
-        for kind, value in self.people[student].ids.items():
-            self.holders.setdefault((kind, comparable(value)), set()).add(student)
+    def readdressed(self, ids: dict[str, str], taken: set[str]) -> str:
+        """The one person whom no row is, and who had this address, or differs in nothing else."""
+        free = {student: p for student, p in self.people.items() if student not in taken}
+        found = [student for student, person in free.items() if ids.get(EMAIL) in person.former]
+        for student in self.holders.get((NAME, comparable(ids.get(NAME, ""))), set()) & free.keys():
+            shared = ids.keys() & free[student].ids.keys() - {EMAIL}
+            if all(comparable(ids[k]) == comparable(free[student].ids[k]) for k in shared):
+                found.append(student)
+        return found[0] if len(set(found)) == 1 else ""
 
     def find(self, ids: dict[str, str]) -> str:
         """The most lasting id that both have decides, so a changed address does no harm."""
@@ -147,9 +183,13 @@ def _addresses(sheet: Sheet) -> list[str]:
 
 def _add_participants(sheet: Sheet, rows: list[Row]) -> None:
     (first,) = sheet.find("identifier")[:1] or [0]
-    for row, cells, status in zip(rows, sheet.rows, sheet.column("status"), strict=True):
+    said = sheet.column("status"), sheet.column("last modified (submission)")
+    for row, cells, status, time in zip(rows, sheet.rows, *said, strict=True):
         if found := PARTICIPANT.fullmatch(cells[first].strip()):
             row.title, row.number, row.seconds_late = found[1].strip(), found[2], _lateness(status)
+            row.status = f"{status}, {time}"
+            with suppress(ValueError, OverflowError):
+                row.modified = parser.parse(time, ignoretz=True)
 
 
 def _lateness(status: str) -> float | None:

@@ -1,43 +1,49 @@
 """The id in submitted/ that an owner's files go under. Work that is already there keeps its id."""
 
-from collections.abc import Collection
+from collections.abc import Mapping
 
-from grader.grading.origin import ANONYMOUS, CANVAS, MOODLE, Origin
-from grader.grading.roster import Roster, Worksheet, as_id, words
+from grader.grading.seats import owners_of, seats_of
 from grader.lms.archive import shortened
+from grader.store.history import ANONYMOUS, CANVAS, MOODLE, ONE_FILE, Origin
+from grader.store.roster import Worksheet, as_id, words
+from grader.store.store import Store
+from grader.store.view import student_names
 
 
 class Filing:
-    def __init__(
-        self,
-        roster: Roster,
-        lab: str,
-        imported: dict[str, Origin],
-        names: dict[str, str],
-        in_download: Collection[str],
-    ) -> None:
-        self.names, self.teams = names, roster.teams.get(lab, [])
-        self.worksheet = Worksheet(roster, lab)
-        self.filed = {(o.source, o.number): s for s, o in imported.items()}
+    def __init__(self, store: Store, lab: str, arriving: Mapping[str, Origin]) -> None:
+        self.names, self.teams = student_names(store.gradebook), store.roster.teams.get(lab, [])
+        self.worksheet = Worksheet(store.roster, lab)
+        self.seats = {seat.student: seat for seat in seats_of(store, lab)}
+        self.owners = owners_of(store.roster, lab, {id_: [o] for id_, o in arriving.items()})
+        self.imported = {s: each.origins[0] for s, each in store.attempts(lab).histories.items()}
+        self.filed = {(o.source, o.number): s for s, o in self.imported.items()}
         self.missing = {
             s: o
-            for s, o in imported.items()
-            if o.source == CANVAS and {s, o.number}.isdisjoint(in_download)
+            for s, o in self.imported.items()
+            if o.source == CANVAS and {s, o.number}.isdisjoint(arriving)
         }
 
     def id_for(self, origin: Origin) -> str:
+        if origin.source not in (CANVAS, MOODLE):
+            return self._named_by_hand(origin)
         if filed := self.filed.get((origin.source, origin.number)):
             return filed
         if origin.source == MOODLE:
             return self._from_moodle(origin)
-        if origin.source == CANVAS:
-            return self._renamed_by_canvas(origin) or origin.number
-        return origin.number
+        return self._renamed_by_canvas(origin) or origin.number
+
+    def _named_by_hand(self, origin: Origin) -> str:
+        """A file that is named by login or address is a new attempt at that student's work."""
+        seat = self.seats.get("".join(self.owners[origin.number]))
+        if origin.number in self.imported or not seat:
+            return origin.number
+        is_theirs = seat.work in seat.own or origin.source == ONE_FILE
+        return (seat.work if is_theirs else "".join(seat.own[:1])) or origin.number
 
     def _from_moodle(self, origin: Origin) -> str:
-        rows = self.worksheet.numbers_behind(origin.number, origin.name)
         is_group = self.worksheet.is_group(origin.name)
-        if rows and not is_group:
+        if self.worksheet.rows_of([origin]) and not is_group:
             return self.worksheet.rows[origin.number].student
         taken = words(self.names.get(origin.number) or origin.name) != words(origin.name)
         if is_group or taken or origin.number in self.worksheet.rows:

@@ -1,29 +1,21 @@
 """Writing final marks into a grade sheet, so that uploading it changes nothing else."""
 
 import html
-import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from nbgrader.api import Gradebook
-
 from course_lib.errors import CourseError
 from grader.authoring.labs import Lab
-from grader.course import Course
-from grader.grading.roster import Roster
-from grader.grading.seats import origins_of
-from grader.lms.columns import Choices, Column, column_for, stated_maximum
+from grader.lms.columns import Choices, Column, column_for
+from grader.lms.preserving import COMMENT_END
 from grader.lms.sheet import Sheet, plain
 from grader.lms.summaries import Summaries
-from grader.lms.worksheets import enrol_for_lab
-from grader.results.marks import Status
+from grader.lms.worksheets import take_sheet
+from grader.results.marks import LabMarks, Status
 from grader.results.standings import Standing, standings
+from grader.store.store import Store
 
 EXCUSED, NOT_ASSIGNED = "EX", "N/A"  # in Canvas
-_COMMENT_END = "The feedback file has the details."  # by which we know a comment as ours
-_DECIMAL_COMMA = re.compile(r"-?\d+,\d+%?")
-_CANVAS_ASSIGNMENT = re.compile(r".*\(\d+\)")
-_REWRITTEN_BY_CANVAS = re.compile(r"-?(?=.*,|.*\..*\.|.*\.$)[0-9.,]+%?")
 
 
 @dataclass
@@ -35,18 +27,11 @@ class Filled:
     notes: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))  # note -> whose
 
 
-def fill_lab(
-    course: Course,
-    gradebook: Gradebook,
-    sheet: Sheet,
-    lab: Lab,
-    choices: Choices,
-    comments: bool = False,
-) -> Filled:
+def fill_lab(store: Store, sheet: Sheet, lab: Lab, choices: Choices, comments: bool) -> Filled:
+    """It first takes in what the sheet says, so the caller holds the lab and a transaction."""
     column = column_for(sheet, lab, choices)
-    roster = Roster.load(gradebook)  # it learns from the sheet, and is not saved
-    rows = enrol_for_lab(roster, sheet, lab.id, origins_of(course, gradebook, lab.id).values())
-    everyone = standings(course, gradebook, lab.id, roster)
+    rows = take_sheet(store, sheet, lab.id)
+    everyone = standings(LabMarks(store, lab))
     placed = {each.seat.student: each for each in everyone if each.seat.placed}
     in_sheet = {row.student for row in rows if row.student}
     if not any(placed[student].seat.work for student in in_sheet):
@@ -55,11 +40,14 @@ def fill_lab(
             f"assignment's own worksheet, or first run `lmgrader roster WORKSHEET --lab {lab.id}`."
         )
     filled = Filled(sheet.header[column.number], column)
-    summaries = Summaries(course, lab) if comments else None
+    summaries = Summaries(store.course, lab) if comments else None
     locked = sheet.column("grade can be changed")
     for cells, row, changeable in zip(sheet.rows, rows, locked, strict=True):
         if not row.student:
             continue
+        for number in sheet.find("feedback comments"):  # the download has undone our escaping
+            if COMMENT_END in cells[number]:
+                cells[number] = html.escape(html.unescape(cells[number]), quote=False)
         standing = placed[row.student]
         mark, reason = (
             standing.mark,
@@ -70,6 +58,8 @@ def fill_lab(
         else:
             share = None if mark.total is None else mark.total / (lab.max_total or 1)
             cells[column.number] = EXCUSED if share is None else column.cell(share)
+            if sheet.is_worksheet and cells[column.number] == "0" and not column.scale:
+                cells[column.number] = "0.00"  # to PHP, "0" is false: no grade
             filled.written += 1
             if summaries and share is not None and not _comment(sheet, cells, summaries.of(mark)):
                 filled.notes["The comment already in Moodle was kept."].append(row.student)
@@ -80,7 +70,6 @@ def fill_lab(
         for each in everyone
         if each.seat.work and not (each.seat.placed and each.seat.student in in_sheet)
     ]
-    _restore_decimal_points(sheet, column.number)
     return filled
 
 
@@ -102,44 +91,7 @@ def _why_not(sheet: Sheet, cell: str, changeable: str, standing: Standing, lab: 
 def _comment(sheet: Sheet, cells: list[str], summary: str) -> bool:
     """False if a person's comment is in the way."""
     for number in sheet.find("feedback comments"):
-        if cells[number].strip() and not cells[number].strip().endswith(_COMMENT_END):
+        if cells[number].strip() and not cells[number].strip().endswith(COMMENT_END):
             return False
-        cells[number] = html.escape(f"{summary} {_COMMENT_END}", quote=False)
+        cells[number] = html.escape(f"{summary} {COMMENT_END}", quote=False)
     return True
-
-
-def _restore_decimal_points(sheet: Sheet, ours: int) -> None:
-    """A spreadsheet that writes semicolons made 7.5 into 7,5, which Moodle would read as 7."""
-    if sheet.delimiter == ",":
-        return
-    numeric = {ours, *sheet.find("maximum grade")}
-    if not sheet.is_worksheet:
-        titles = enumerate(map(plain, sheet.header))
-        numeric |= {
-            n for n, title in titles if re.search(r"\((\d+|real)\)$|(score|points)$", title)
-        }
-    for row in sheet.rows:
-        for number in numeric:
-            if _DECIMAL_COMMA.fullmatch(row[number].strip()):
-                row[number] = row[number].replace(",", ".")
-
-
-def drop_notes_at_risk(sheet: Sheet) -> list[str]:
-    """Canvas reads every cell as a number if it can, and would store the note 1,2 as 1.2.
-
-    It leaves alone a column that is not uploaded. Returns the titles of those taken out.
-    """
-    if not (sheet.find("student", "lastname") and sheet.find("section")):
-        return []
-    first = sheet.find("section")[0] + 1
-    assignments = (n for n, title in enumerate(sheet.header) if _CANVAS_ASSIGNMENT.fullmatch(title))
-    at_risk = [
-        number
-        for number in range(first, next(assignments, first))
-        if not stated_maximum(sheet, number)  # "(read only)"
-        and any(_REWRITTEN_BY_CANVAS.fullmatch(row[number]) for row in sheet.rows)
-    ]
-    titles = [sheet.header[number] for number in at_risk]
-    for row in (sheet.header, *sheet.rows):
-        row[:] = [cell for number, cell in enumerate(row) if number not in at_risk]
-    return titles

@@ -6,10 +6,10 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from course_lib.errors import CourseError
-from grader.grading.origin import FOLDER, MOODLE, Origin
-from grader.grading.roster import Roster, as_id
 from grader.lms import canvas_names
-from grader.lms.archive import Entry, shortened
+from grader.lms.archive import MAX_BYTES, Entry, entries_inside, shortened
+from grader.store.history import FOLDER, MOODLE, Origin
+from grader.store.roster import Roster, as_id
 
 # Name_number_assignsubmission_kind, as a folder or as the start of a file's name.
 _MOODLE = re.compile(r"(?P<name>.*?)(?:_(?P<id>\d+))?_assignsubmission_[a-z]+_?(?P<file>.*)")
@@ -27,7 +27,7 @@ def place(
     entries: list[Entry], lab: str, labs: Collection[str], roster: Roster
 ) -> tuple[dict[str, list[Placed]], list[str]]:
     """Each owner's files, and a line about each file that has no certain owner."""
-    entries = _without_wrapper(entries, labs)
+    entries = _without_wrapper(_unzipped_again(entries), labs)
     if any(entry.parts == ("course_lib", "__init__.py") for entry in entries):
         raise CourseError(
             "Nothing was imported: this is the hand-out's folder, and not a class's submissions. "
@@ -56,6 +56,18 @@ def place(
 def _is_from_lms(entry: Entry) -> bool:
     first, *rest = entry.parts
     return bool(_MOODLE.fullmatch(first) or (not rest and canvas_names.readings(first)))
+
+
+def _unzipped_again(entries: list[Entry], depth: int = 3) -> list[Entry]:
+    """A download may have been zipped once more, perhaps together with its sheet."""
+    others = [entry for entry in entries if not entry.path.lower().endswith((".csv", ".xlsx"))]
+    if len(others) != 1 or not depth or others[0].is_link:
+        return entries
+    (only,) = others
+    is_upload = any(_MOODLE.fullmatch(part) or canvas_names.readings(part) for part in only.parts)
+    if is_upload or not only.path.lower().endswith(".zip"):
+        return entries
+    return _unzipped_again(entries_inside(only, MAX_BYTES), depth - 1)
 
 
 def _without_wrapper(entries: list[Entry], labs: Collection[str]) -> list[Entry]:

@@ -12,20 +12,19 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import nbformat
-from nbgrader.api import Gradebook
 
 from course_lib.errors import CourseError
 from course_lib.files import atomic_writer
 from grader.authoring.labs import Lab
-from grader.course import Course
-from grader.grading.attempts import attempts_of
-from grader.grading.origin import ANONYMOUS, CANVAS, FOLDER, MOODLE, Origin
-from grader.grading.roster import Participant, Roster
-from grader.grading.seats import Seat, origins_of
-from grader.grading.submission import files_in
+from grader.grading.seats import Seat
 from grader.lms.archive import shortened
 from grader.lms.summaries import Summaries
+from grader.results.marks import LabMarks
 from grader.results.standings import standings
+from grader.store.attempts import Attempts
+from grader.store.folders import files_in
+from grader.store.history import ANONYMOUS, CANVAS, FOLDER, MOODLE
+from grader.store.roster import Participant
 
 
 @dataclass
@@ -35,16 +34,14 @@ class Returned:
     left: list[str] = field(default_factory=list)  # who gets none this way, and why
 
 
-def write_feedback_archive(
-    course: Course, gradebook: Gradebook, lab: Lab, path: Path, page_of: Callable[[str], str]
-) -> Returned:
+def write_feedback_archive(marks: LabMarks, path: Path, page_of: Callable[[str], str]) -> Returned:
     """For every final mark. `page_of` gives a submission's feedback page."""
-    origins, everyone = origins_of(course, gradebook, lab.id), standings(course, gradebook, lab.id)
-    sources = [origin.source for origin in origins.values()]
+    lab, attempts, everyone = marks.lab, marks.attempts, standings(marks)
+    sources = [history.origins[0].source for history in attempts.histories.values()]
     system = max((CANVAS, MOODLE), key=sources.count)
     returned = Returned(system if system in sources else FOLDER)
-    summaries = Summaries(course, lab)
-    rows = Roster.load(gradebook).participants.get(lab.id, {})
+    summaries = Summaries(marks.store.course, lab)
+    rows = marks.store.roster.participants.get(lab.id, {})
     if not any(each.mark.total is not None for each in everyone):
         raise CourseError(f"No mark of {lab.id} is final yet. `lmgrader export` says why.")
     with atomic_writer(path) as file, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
@@ -54,9 +51,9 @@ def write_feedback_archive(
                 continue
             page, name = page_of(each.seat.work), f"{lab.id}-feedback.html"
             if returned.system == CANVAS:
-                found = _for_canvas(course, lab, each.seat, summaries.of(each.mark), page)
+                found = _for_canvas(attempts, lab, each.seat, summaries.of(each.mark), page)
             elif returned.system == MOODLE:
-                found = {f"{to}/{name}": page for to in _moodle_folders(each.seat, origins, rows)}
+                found = {f"{to}/{name}": page for to in _moodle_folders(each.seat, attempts, rows)}
             else:
                 found = {f"{each.seat.student}/{name}": page}
             if not found:
@@ -67,12 +64,9 @@ def write_feedback_archive(
     return returned
 
 
-def _moodle_folders(
-    seat: Seat, origins: dict[str, Origin], rows: dict[str, Participant]
-) -> Iterator[str]:
-    owners = {
-        origins[own].number: origins[own].name for own in seat.own if origins[own].source == MOODLE
-    }
+def _moodle_folders(seat: Seat, attempts: Attempts, rows: dict[str, Participant]) -> Iterator[str]:
+    origins = (attempts[own].origins[0] for own in seat.own)
+    owners = {origin.number: origin.name for origin in origins if origin.source == MOODLE}
     # A partner who uploaded nothing has a participant's number. In a team assignment none is taken.
     owners = owners or {
         n: r.name for n, r in rows.items() if r.student == seat.student and not r.group
@@ -83,20 +77,20 @@ def _moodle_folders(
 
 
 def _for_canvas(
-    course: Course, lab: Lab, seat: Seat, summary: str, page: str
+    attempts: Attempts, lab: Lab, seat: Seat, summary: str, page: str
 ) -> dict[str, str | bytes]:
     """Canvas wants the newest upload's number, and gives our file that upload's name.
 
     A page called lab1.ipynb opens nowhere, so it travels inside a file of the upload's own kind.
     """
-    attempts = (a for own in seat.own for a in attempts_of(course.directory, lab.id, own))
-    newest = max(attempts, key=lambda attempt: Origin.load(attempt.folder).upload, default=None)
-    if not newest or not (origin := Origin.load(newest.folder)).upload:
+    uploads = [(own, each) for own in seat.own for each in attempts[own].attempts]
+    newest = max(uploads, key=lambda upload: upload[1].origin.upload, default=None)
+    if not newest or not (origin := newest[1].origin).upload:
         return {}
-    user = origin.number or seat.own[0]
+    user = origin.number
     # Canvas takes the first two numbers, so the student's or group's name is better left out.
     name = f"{'' if user.startswith(ANONYMOUS) else 'student_'}{user}_{origin.upload}_feedback"
-    upload = origin.file or _uploaded_name(newest.folder)
+    upload = origin.file or _uploaded_name(attempts.folder(*newest))
     match Path(upload).suffix.lower():
         case ".ipynb":
             return {f"{name}.ipynb": _in_a_notebook(lab, summary, page)}

@@ -4,14 +4,13 @@ import errno
 import itertools
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 from course_lib.errors import CourseError
-from grader.grading.origin import FOLDER
-from grader.grading.submission import EXCHANGE_FILES
 from grader.lms.archive import MAX_BYTES, MAX_FILE_BYTES, Entry, entries_inside, shortened
 from grader.lms.layouts import Placed
+from grader.store.folders import EXCHANGE_FILES
+from grader.store.history import FOLDER, Attempt
 
 _UPLOADED_AGAIN = re.compile(r"(?:-\d+)+(?=\.\w+$)")  # Canvas makes lab1.ipynb into lab1-1.ipynb
 _MAX_PATH_BYTES = 1000
@@ -22,15 +21,12 @@ class Stage:
         self.root, self.unplaced, self.written = root, unplaced, 0
         self.numbers = itertools.count()
 
-    def unpack(self, files: list[Placed]) -> list[Path]:
-        """One owner's attempts, oldest first."""
-        return [self._unpack_attempt(attempt) for attempt in _attempts(files)]
+    def unpack(self, files: list[Placed]) -> dict[Path, Attempt]:
+        """One owner's attempts, oldest first, by the folder that each is in."""
+        return dict(map(self._unpack_attempt, _attempts(files)))
 
-    def _unpack_attempt(self, attempt: list[Placed]) -> Path:
-        folder = self.root / str(next(self.numbers))
-        # Canvas returns feedback under the name of an upload: best the notebook's.
-        notebooks = [placed for placed in attempt if placed.file.path.lower().endswith(".ipynb")]
-        (notebooks or attempt)[-1].origin.save(folder)
+    def _unpack_attempt(self, attempt: list[Placed]) -> tuple[Path, Attempt]:
+        (folder := self.root / str(next(self.numbers))).mkdir()
         for placed in attempt:
             for file in self._files(placed):
                 self.written += file.size
@@ -38,7 +34,10 @@ class Stage:
                     raise CourseError(f"The download unpacks to over {MAX_BYTES // 10**6:,} MB.")
                 if objection := _objection(placed, file) or _write(file, folder):
                     self.unplaced.append(f"{placed.origin.number}'s {file.path}: {objection}")
-        return folder
+        # Canvas returns feedback under the name of an upload: best the notebook's.
+        notebooks = [placed for placed in attempt if placed.file.path.lower().endswith(".ipynb")]
+        written = max(placed.file.time for placed in attempt)
+        return folder, Attempt(origin=(notebooks or attempt)[-1].origin, downloaded=written)
 
     def _files(self, placed: Placed) -> Iterator[Entry]:
         file = placed.file
@@ -47,8 +46,7 @@ class Stage:
                 inner = entries_inside(file)
                 for entry in inner:
                     entry.read()  # one student's bad zip must not stop the class
-                top = (*file.parts[:-1], file.parts[-1][:-4])
-                yield from (replace(entry, parts=(*top, *entry.parts)) for entry in inner)
+                yield from inner
                 return
             except CourseError as error:
                 self.unplaced.append(f"{placed.origin.number}'s zip was kept unopened: {error}")

@@ -24,4 +24,5 @@ class Summaries:
             sentences.append(f"This is after a late penalty of {mark.penalty:g}.")
         if lost:
             sentences.append(f"Below full marks: {', '.join(lost)}.")
-        return " ".join(sentences)
+        sentences += [f"On {self.titles[cell]}: {said}" for cell, said in mark.comments.items()]
+        return " ".join(" ".join(sentences).split())

@@ -8,18 +8,19 @@ from nbgrader.coursedir import CourseDirectory
 from nbgrader.plugins import ExportPlugin
 
 from course_lib.errors import CourseError
-from grader.authoring.labs import TEST_PREFIX, Lab, lab_ids
+from grader.authoring.labs import TEST_PREFIX, Lab, lab_ids, load_lab
 from grader.bridge.gradebook import find_submission
 from grader.course import Course
-from grader.grading.roster import EMAIL, ID_NUMBER, LOGIN, Roster
 from grader.grading.seats import Seat
-from grader.results.marks import Mark, Status
+from grader.results.marks import LabMarks, Mark, Status
 from grader.results.spreadsheet import write_csv
 from grader.results.standings import Standing, standings
+from grader.store.roster import EMAIL, ID_NUMBER, LOGIN, Roster
+from grader.store.store import Store, open_store
 
 COLUMNS = (
     *("assignment", "duedate", "timestamp", "student_id", "last_name", "first_name", "email"),
-    *("raw_score", "late_submission_penalty", "score", "max_score", "status", "note"),
+    *("raw_score", "late_submission_penalty", "score", "max_score", "status", "note", "comments"),
 )
 _FOR_EXCEL = "utf-8-sig"  # without the byte-order mark, Excel garbles names
 
@@ -28,14 +29,17 @@ class StatusCsvExport(ExportPlugin):
     """nbgrader's columns, then a status. A score that does not exist is blank, not 0."""
 
     def export(self, gradebook: Gradebook) -> None:
-        course = Course(CourseDirectory(config=self.config), self.config)
+        with open_store(Course(CourseDirectory(config=self.config), self.config)) as store:
+            self._export(store, store.gradebook)
+
+    def _export(self, store: Store, gradebook: Gradebook) -> None:
         students = {student.id: student for student in gradebook.students}
         rows: list[Sequence[object]] = [COLUMNS]
         for assignment in gradebook.assignments:
             if not self.assignment or assignment.name in map(str, self.assignment):
                 rows += [
                     _row(gradebook, assignment, students.get(each.seat.student), each)
-                    for each in _standings(course, gradebook, assignment.name)
+                    for each in _standings(store, assignment.name)
                     if not self.student or not each.seat.ids.isdisjoint(map(str, self.student))
                 ]
         path = Path(self.to or "grades.csv")
@@ -45,9 +49,10 @@ class StatusCsvExport(ExportPlugin):
         write_csv(path, rows)
 
 
-def _standings(course: Course, gradebook: Gradebook, assignment: str) -> Iterator[Standing]:
-    if assignment in lab_ids(course.directory):
-        yield from standings(course, gradebook, assignment)
+def _standings(store: Store, assignment: str) -> Iterator[Standing]:
+    course, gradebook = store.course.directory, store.gradebook
+    if assignment in lab_ids(course):
+        yield from standings(LabMarks(store, load_lab(course, assignment)))
         return
     for student in gradebook.students:  # an assignment that stock nbgrader graded has no verdicts
         mark = Mark(student.id, "", Status.NOT_SUBMITTED)
@@ -70,19 +75,24 @@ def _row(
     return [
         *(assignment.name, assignment.duedate, submission and submission.timestamp),
         *(mark.student, student.last_name, student.first_name, student.email),
-        *(*scores, assignment.max_score, mark.status, " ".join(mark.notes)),
+        *(*scores, assignment.max_score, mark.status, " ".join(mark.notes), _comments(mark)),
     ]
+
+
+def _comments(mark: Mark) -> str:
+    said = mark.comments.items()
+    return "\n".join(f"{cell.removeprefix(TEST_PREFIX)}: {comment}" for cell, comment in said)
 
 
 def write_marks_table(path: Path, lab: Lab, marks: Sequence[Mark]) -> None:
     names = [cell.removeprefix(TEST_PREFIX) for cell in lab.max_scores]
-    totals = ["points_so_far", "late", "late_penalty", "total", "max_total", "note"]
+    totals = ["points_so_far", "late", "late_penalty", "total", "max_total", "note", "comments"]
     rows: list[list[object]] = [["student_id", "name", "status", *names, *totals]]
     for mark in marks:
         known = mark.so_far is not None and mark.status != Status.LATENESS_UNKNOWN
         rows.append([mark.student, mark.name, mark.status, *map(mark.scores.get, lab.max_scores)])
-        rows[-1] += [mark.so_far, "late" * mark.late, mark.penalty if known else None]
-        rows[-1] += [mark.total, lab.max_total, " ".join(mark.notes)]
+        rows[-1] += [mark.so_far, "late" if mark.late else "", mark.penalty if known else None]
+        rows[-1] += [mark.total, lab.max_total, " ".join(mark.notes), _comments(mark)]
     write_csv(path, rows, _FOR_EXCEL)
 
 
@@ -102,12 +112,12 @@ def write_term_table(
         marks = [found.get(lab.id) for lab in labs]
         cells = [cell for m in marks for cell in ((m.total, m.status) if m else (None, None))]
         who = [student, name, *map(ids.get, (LOGIN, ID_NUMBER, EMAIL))]
-        rows.append([*who, *cells, *_term_total(labs, marks)])
+        rows.append([*who, *cells, *term_total(labs, marks)])
     write_csv(path, rows, _FOR_EXCEL)
     return len(students)
 
 
-def _term_total(labs: Sequence[Lab], marks: Sequence[Mark | None]) -> list[float | None]:
+def term_total(labs: Sequence[Lab], marks: Sequence[Mark | None]) -> list[float | None]:
     """Blank while any mark is open. A missing lab adds nothing; an excused one is not counted."""
     total, possible = 0.0, 0.0
     for lab, mark in zip(labs, marks, strict=True):

@@ -5,18 +5,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from nbformat import NotebookNode
-from nbgrader.api import Gradebook
 
 from grader.authoring.labs import TEST_PREFIX, Lab, grade_id, read_notebook
 from grader.authoring.rubrics import load_questions
-from grader.bridge.judgements import Judgements
-from grader.bridge.ledger import CellMark, Ledger
-from grader.course import Course, notebook_of
+from grader.course import notebook_of
 from grader.grading.marked_notebook import FOR_THE_MARKER, IS_HTML, boxed
 from grader.grading.showing.sanitising import verbatim
 from grader.grading.showing.viewer import Viewer
 from grader.results.marks import Mark, Status
 from grader.results.pages import render
+from grader.store.judgements import Judgements
+from grader.store.ledger import CellMark
+from grader.store.store import Store
 
 # Release 0.1.0 wrote the points into each exercise's panel, where they go out of date.
 _OLD_POINTS = re.compile(r" [\d.]+ of [\d.]+ points\.(?=</b>)")
@@ -31,6 +31,7 @@ class Part:
     mark: CellMark
     changed: bool
     met: list[tuple[float, str]] = field(default_factory=list)  # rubric items: points and text
+    missed: list[tuple[float, str]] = field(default_factory=list)
     extra: float = 0.0
 
 
@@ -46,14 +47,14 @@ class Block:
     cells: list[Shown]
 
 
-def feedback_page(course: Course, gradebook: Gradebook, lab: Lab, mark: Mark) -> str:
+def feedback_page(store: Store, lab: Lab, mark: Mark) -> str:
     """One self-contained page, for a submission that has been through grading."""
     unreadable = mark.status == Status.UNGRADABLE
-    parts = {} if unreadable else {part.id: part for part in _parts(course, gradebook, lab, mark)}
+    parts = {} if unreadable else {part.id: part for part in _parts(store, lab, mark)}
     if unreadable or mark.by_hand:
         blocks = [Block(part, []) for part in parts.values()]
     else:
-        path = notebook_of(course.directory, "autograded", lab.id, mark.student)
+        path = notebook_of(store.course.directory, "autograded", lab.id, mark.student)
         blocks = _blocks(read_notebook(path), parts)
     return render(
         "feedback.html",
@@ -66,12 +67,12 @@ def feedback_page(course: Course, gradebook: Gradebook, lab: Lab, mark: Mark) ->
     )
 
 
-def _parts(course: Course, gradebook: Gradebook, lab: Lab, mark: Mark) -> Iterator[Part]:
+def _parts(store: Store, lab: Lab, mark: Mark) -> Iterator[Part]:
     for name in lab.answers:
         cell = mark.cells[TEST_PREFIX + name]
         yield Part(name, name, cell, cell.changed_by_marker and not mark.by_hand)
-    judgements = Judgements(Ledger(course.directory, gradebook, lab.id))
-    for question in load_questions(course.directory, lab).values():
+    judgements = Judgements(store.ledger(lab.id))
+    for question in load_questions(store.course.directory, lab).values():
         cell = mark.cells[question.id]
         part = Part(question.id, question.title, cell, changed=False)
         record = judgements.record(mark.student, question.id, cell)
@@ -84,6 +85,10 @@ def _parts(course: Course, gradebook: Gradebook, lab: Lab, mark: Mark) -> Iterat
             items = (item for name, item in question.items.items() if name in record.met)
             part.met = [(item.points, item.text) for item in items]
             part.extra = record.extra if part.met else 0.0
+            # Points that were given without any item say nothing about the items.
+            if (cell.score or 0) < cell.max_score and (part.met or record.extra <= 0):
+                others = (item for name, item in question.items.items() if name not in record.met)
+                part.missed = [(item.points, item.text) for item in others if item.points > 0]
         yield part
 
 

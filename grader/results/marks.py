@@ -1,22 +1,22 @@
-"""Where each student stands in one lab. Every export and page reads it here, and nothing writes."""
+"""Where each student stands in one lab. Every export and page reads it here."""
 
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import cache
 from pathlib import Path
 
-from nbgrader.api import Gradebook
-
 from course_lib.errors import CourseError
-from grader.authoring.labs import load_lab
+from grader.authoring.labs import Lab
 from grader.bridge.gradebook import require_registered
-from grader.bridge.ledger import CellMark, Ledger
-from grader.course import Course, folder_of
 from grader.grading.comparing import advice
 from grader.grading.deadline import Deadline
 from grader.grading.graded import Graded, NotGraded, changed_answers, graded
-from grader.grading.seats import entries
+from grader.grading.seats import seats_of, teams_by_work
 from grader.grading.submission import SubmissionReader, Work
-from grader.grading.verdict import Verdict
+from grader.store.basis import short_digest
+from grader.store.ledger import CellMark
+from grader.store.store import Store
+from grader.store.verdict import Verdict
 
 
 class Status(StrEnum):
@@ -72,18 +72,46 @@ class Mark:
             return None
         return round(max(self.so_far - self.penalty, 0), 4)
 
+    @property
+    def comments(self) -> dict[str, str]:
+        """What people wrote, by grade id."""
+        return {name: cell.comment for name, cell in self.cells.items() if cell.comment}
+
+    @property
+    def stamp(self) -> str:
+        """It changes whenever a feedback page would."""
+        cells = [(cell.score, cell.max_score, cell.answer) for cell in self.cells.values()]
+        return short_digest([self.status, self.penalty, cells, self.comments])
+
 
 class LabMarks:
     """Reads the lab once, for many students."""
 
-    def __init__(self, course: Course, gradebook: Gradebook, lab: str) -> None:
-        loaded = load_lab(course.directory, lab)
-        require_registered(gradebook, loaded)
-        self.ledger = Ledger(course.directory, gradebook, lab)
-        self.deadline = Deadline(course, gradebook, loaded)
+    def __init__(self, store: Store, lab: Lab) -> None:
+        require_registered(store.gradebook, lab)
+        self.store, self.lab, self.deadline = store, lab, Deadline(store, lab)
+        self.attempts, self.ledger = store.attempts(lab.id), store.ledger(lab.id)
+        self.seats = seats_of(store, lab.id)
+        self.teams = teams_by_work(self.seats)
+        self.of = cache(self._of)
 
-    def of(self, student: str, name: str = "") -> Mark:
-        name = "" if name == student else name  # formgrader's stand-in for a missing name
+    def counts(self, submission: str) -> bool:
+        """False if a partner's work counts in its place, or all who handed it in are excused."""
+        return not all(seat.excused for seat in self.teams.get(submission, []))
+
+    def of_class(self) -> list[Mark]:
+        """Of each submission that counts, and of everyone who still owes one."""
+        owing = (seat for seat in self.seats if not (seat.work or seat.excused))
+        marks = [Mark(seat.student, seat.name, Status.NOT_SUBMITTED) for seat in owing]
+        return sorted([*marks, *map(self.of, self.teams)], key=lambda mark: mark.student)
+
+    def settle(self) -> None:
+        """Copies every late penalty to where nbgrader reads it. The caller commits."""
+        for submission in self.store.gradebook.assignment_submissions(self.lab.id):
+            self.deadline.settle(submission)
+
+    def _of(self, student: str) -> Mark:
+        name = " and ".join(filter(None, (seat.name for seat in self.teams.get(student, []))))
         match graded(self.ledger, student):
             case Graded() as state:
                 return self._graded(student, name, state)
@@ -92,24 +120,19 @@ class LabMarks:
         return Mark(student, name, Status.NOT_SUBMITTED)
 
     def _graded(self, student: str, name: str, state: Graded) -> Mark:
-        cells, verdict = self.ledger.cells(state.submission, state.basis), state.verdict
+        cells, verdict = state.cells, state.verdict
         scores = {cell: mark.score for cell, mark in cells.items()}
         lateness = self.deadline.judge(student, sum(score or 0.0 for score in scores.values()))
         notes = [*verdict.flags, changed_answers(cells), lateness.note]
-        notes.append(advice(self.ledger, self.deadline, state))
+        notes.append(advice(self.deadline, state))
         if None not in scores.values():
             status = Status.LATENESS_UNKNOWN if lateness.penalty is None else Status.GRADED
         elif verdict.status == "graded":
             status = Status.NEEDS_MARKING
         else:
             status, notes = Status.UNGRADABLE, [verdict.cause, *notes]
-        folder = folder_of(self.ledger.course, "submitted", self.ledger.lab, student)
+        folder = self.attempts.folder(student, state.history.counting)
         mark = Mark(student, name, status, [*filter(None, notes)], verdict, scores)
         mark.late, mark.penalty = lateness.late, lateness.penalty or 0.0
         mark.cells, mark.folder = cells, folder
         return mark
-
-
-def class_marks(course: Course, gradebook: Gradebook, lab: str) -> list[Mark]:
-    marks = LabMarks(course, gradebook, lab)
-    return [marks.of(student, name) for student, name in entries(course, gradebook, lab)]

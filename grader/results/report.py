@@ -9,13 +9,13 @@ from typing import Any
 from grader.authoring.catalogue import load_catalogue
 from grader.authoring.labs import TEST_PREFIX, Lab
 from grader.authoring.rubrics import Question
-from grader.bridge.judgements import Judgements
 from grader.grading.submission import SubmissionReader
 from grader.results.copies.cases import Case, cases_of
 from grader.results.copies.flags import find_matches
 from grader.results.copies.traces import trace_of
 from grader.results.marks import Mark, Status
 from grader.results.pages import render
+from grader.store.judgements import Judgements
 
 BINS = 10
 UNDIAGNOSED = "No diagnosis was found: see each student's feedback."

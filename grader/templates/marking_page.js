@@ -44,7 +44,7 @@ function scoreOf(mark) {
 }
 
 const currentMark = () => store.mark(question, answer);
-const currentComment = () => currentMark()?.comment ?? store.draft(question, answer);
+const currentComment = () => currentMark()?.comment ?? store.comment(question, answer);
 const waits = (asked, each) => !store.mark(asked, each) || store.clashes(asked, each);
 
 // Showing
@@ -67,6 +67,9 @@ function showRubric() {
     element("b", {}, item.points > 0 ? `+${item.points}` : item.points),
   )));
   if (!items.length) byId("items").append("There is no rubric: a number key gives that many points.");
+  const best = Number(items.reduce((sum, item) => sum + Math.max(item.points, 0), 0).toFixed(4));
+  byId("short").hidden = !items.length || best >= question.points;
+  byId("short").textContent = `The items add up to ${best}, so nobody can reach ${question.points} by them.`;
   byId("extra-label").textContent = items.length ? "Adjust by" : "Points";
   byId("filter").replaceChildren(
     new Option("Arrows: every answer", ""),
@@ -75,24 +78,35 @@ function showRubric() {
 }
 
 function showEditor() {
-  const rows = [...items, null].map((item, number) => {
-    const title = item ? `item ${number + 1}` : "a new item";
-    const points = element("input", { type: "number", step: "any", value: item?.points ?? 1 });
-    const text = element("input", { type: "text", value: item?.text ?? "", placeholder: "A new item" });
-    points.ariaLabel = `Points of ${title}`;
-    text.ariaLabel = `Text of ${title}`;
-    const row = element("div", { className: "row" }, points, text);
-    row.onchange = () => {
-      const words = text.value.trim().replace(/\s+/g, " ");
-      if (!words || !(Math.abs(points.valueAsNumber) <= 1000)) return;
-      store.setItem(question, items[number], Number(points.valueAsNumber.toFixed(2)), words);
-      showRubric();
-      if (byId("editor").children.length === items.length) setTimeout(showEditor);
-      showMark();
-    };
-    return row;
-  });
-  byId("editor").replaceChildren(...rows);
+  byId("editor").replaceChildren(...[...items, null].map(editorRow));
+}
+
+// A row is never rebuilt while it is in use: it would lose the focus, and keys would then mark.
+function editorRow(item, number) {
+  const points = element("input", { className: "points", inputMode: "decimal", value: item?.points ?? "" });
+  const text = element("input", { type: "text", value: item?.text ?? "", placeholder: "A new item" });
+  Object.assign(points, { placeholder: "Points", ariaLabel: `Points of item ${number + 1}` });
+  text.ariaLabel = `Text of item ${number + 1}`;
+  const row = element("div", { className: "row" }, points, text);
+  let name = item?.name;
+  row.onchange = () => {
+    const [value, words] = [numberIn(points, 1000), text.value.trim().replace(/\s+/g, " ")];
+    if (!words || value === null) return;
+    if (!name) byId("editor").append(editorRow(null, number + 1));
+    const old = items.find((each) => each.name === name);
+    name = store.setItem(question, old, Number(value.toFixed(2)), words);
+    showRubric();
+    showMark();
+  };
+  return row;
+}
+
+// Null for an empty box, and for anything but a number up to this size. The box then shows it.
+function numberIn(box, limit) {
+  const text = box.value.trim().replace(",", ".").replace(/^[−–]/, "-");
+  const isSound = /^[-+]?(\d+\.?\d*|\.\d+)$/.test(text) && Math.abs(text) <= limit;
+  box.ariaInvalid = Boolean(text) && !isSound;
+  return isSound ? Number(text) : null;
 }
 
 function showAnswer(at) {
@@ -143,7 +157,7 @@ function showMark() {
   byId("items").querySelectorAll("input").forEach((box, number) => {
     box.checked = Boolean(mark?.met.includes(items[number].name));
   });
-  if (document.activeElement !== byId("extra")) byId("extra").value = mark?.extra || "";
+  if (document.activeElement !== byId("extra")) Object.assign(byId("extra"), { value: mark?.extra || "", ariaInvalid: false });
   if (document.activeElement !== byId("comment")) byId("comment").value = currentComment();
   byId("clash").hidden = !store.clashes(question, answer);
   const theirs = `${answer.mark ? scoreOf(answer.mark) : "no mark"}. ${answer.comment}`;
@@ -192,7 +206,15 @@ function toggle(item) {
   if (!met.delete(item.name)) met.add(item.name);
   // Points that were typed in formgrader stood for the whole answer.
   const typedElsewhere = mark && !mark.met.length && !store.edit(question, answer);
-  change({ met: [...met].sort(), extra: typedElsewhere ? 0 : (mark?.extra ?? 0) });
+  const extra = typedElsewhere ? 0 : (mark?.extra ?? 0);
+  if (met.size || extra) change({ met: [...met].sort(), extra });
+  else unmark(); // no points is a decision, which has a key of its own
+}
+
+function adjust(box) {
+  const extra = numberIn(box, question.points);
+  if (extra !== null || currentMark()?.met.length) change({ extra: extra ?? 0 });
+  else unmark();
 }
 
 function pressNumber(number) {
@@ -201,9 +223,8 @@ function pressNumber(number) {
 }
 
 function setComment(comment) {
-  if (currentMark()) return change({ comment });
-  store.setDraft(question, answer, comment);
-  showMark();
+  if (currentMark()) change({ comment });
+  else unmark(comment);
 }
 
 function reuse(comment) {
@@ -213,14 +234,13 @@ function reuse(comment) {
   else if (!now.includes(comment)) setComment(`${now}\n${comment}`);
 }
 
-function settle(mark) {
-  store.setMark(question, answer, mark, true);
+function settle(mark, comment) {
+  store.setMark(question, answer, mark, comment, true);
   showMark();
 }
 
-function unmark() {
-  store.setDraft(question, answer, currentComment());
-  store.setMark(question, answer, null);
+function unmark(comment = currentComment()) {
+  store.setMark(question, answer, null, comment);
   showMark();
 }
 
@@ -275,9 +295,9 @@ function onKey(event) {
   let action;
   if (byId("enlarged").open) return;
   if (typing) {
-    const movesOn = key === "ENTER" && (modified || target.id === "extra");
+    const movesOn = key === "ENTER" && (modified || target.id === "extra") && target.ariaInvalid !== "true";
     if (key === "ESCAPE" || movesOn) action = () => { target.blur(); if (movesOn) nextUnmarked(); };
-  } else if (!modified) {
+  } else if (!modified && !target.closest("#editing")) {
     // By its place, since a French keyboard's number row gives no digits without Shift.
     const digit = /^(?:Digit|Numpad)(\d)$/.exec(event.code)?.[1];
     const reused = reusable[REUSE_KEYS.split("").indexOf(key)];
@@ -297,11 +317,11 @@ function start() {
     previous: () => step(-1),
     following: () => step(1),
     zero: () => pressNumber(0),
-    clear: unmark,
+    clear: () => unmark(),
     enlarged: () => byId("enlarged").close(),
     names: toggleNames,
-    keep: () => settle(currentMark()),
-    yield: () => settle(answer.mark),
+    keep: () => settle(currentMark(), currentComment()),
+    yield: () => settle(answer.mark, answer.comment),
   };
   for (const [id, action] of Object.entries(clicks)) byId(id).onclick = action;
   // After a click of the mouse, Enter should move on, and not press that button again.
@@ -315,7 +335,7 @@ function start() {
   byId("question").onchange = ({ target }) => { showQuestion(questions[target.selectedIndex]); target.blur(); };
   byId("filter").onchange = ({ target }) => target.blur();
   byId("comment").oninput = ({ target }) => setComment(target.value);
-  byId("extra").oninput = ({ target }) => change({ extra: target.valueAsNumber || 0 });
+  byId("extra").oninput = ({ target }) => adjust(target);
   byId("more").ontoggle = showOtherFigures;
   showQuestion(questions.find((asked) => asked.answers.some((each) => waits(asked, each))) ?? questions[0]);
 }

@@ -69,26 +69,23 @@ class Store {
     return !asFound && !(edit.mark && same(edit.mark, answer.mark));
   }
 
-  setMark(question, answer, mark, settled = false) {
+  setMark(question, answer, mark, comment = "", settled = false) {
     const edit = this.edit(question, answer);
     this.keep(this.markKey(question, answer), {
       student: answer.student,
       question: question.id,
       answer: answer.digest,
       mark,
+      comment,
       was: edit && !settled ? edit.was : answer.mark,
       comment_was: edit && !settled ? edit.comment_was : answer.comment,
       time: this.tick(),
     });
   }
 
-  // A comment typed before any points: it must not be lost, and is not yet a mark of zero.
-  draft(question, answer) {
-    return this.kept.get(`draft ${this.markKey(question, answer)}`) ?? answer.comment;
-  }
-
-  setDraft(question, answer, comment) {
-    this.keep(`draft ${this.markKey(question, answer)}`, comment);
+  // That of an answer which has no points.
+  comment(question, answer) {
+    return this.edit(question, answer)?.comment ?? answer.comment;
   }
 
   itemEdits(question) {
@@ -114,6 +111,7 @@ class Store {
     const time = this.tick();
     const edit = { question: question.id, name, points, text, seen, time, made: old?.made ?? time };
     this.keep(`item ${question.id} ${name}`, edit);
+    return name;
   }
 
   // With the edits from this marker's other pages. Merging skips those that it has had before.

@@ -5,6 +5,7 @@ import shutil
 import tarfile
 from dataclasses import replace
 
+import nbformat
 import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell
 
@@ -12,8 +13,9 @@ from course_lib.checks.finding.notebook_file import Cell, read_cells
 from course_lib.checks.finding.written import describe, find_written
 from course_lib.errors import CourseError
 from grader.authoring.handed_out import FOLDER, remember_release
+from grader.grading.elsewhere import answer_digest, may_be_answered, other_text
 from grader.grading.showing.viewer import MAX_MARKUP, MAX_OUTPUTS, Viewer
-from grader.grading.submission import SubmissionReader, answer_digest
+from grader.grading.submission import SubmissionReader
 from rich_notebook import LAB, QUESTIONS, demonstration, plot
 from support import LABS, ROOT, as_bytes, cell, solved, submit
 
@@ -66,7 +68,7 @@ def test_the_grader_and_the_student_find_the_same_answer(lab, write, stripped):
         each.metadata = {}
     work = read(lab, content)
     assert "Mine." in work.written[SECOND] and len(work.written[SECOND]) < 20
-    assert work.written | {SECOND: ""} == BLANK and not work.stray_prose
+    assert work.written | {SECOND: ""} == BLANK and not work.prose.loose
     wording = json.loads(json.dumps(describe(read_cells(lab.release / f"{LAB}.ipynb"), QUESTIONS)))
     assert find_written(work.cells, [wording]).answers == work.written
 
@@ -74,7 +76,9 @@ def test_the_grader_and_the_student_find_the_same_answer(lab, write, stripped):
 def test_text_typed_into_the_labs_own_prose_is_not_overlooked(lab):
     content = solved(LAB)
     content.cells[0].source += "\n\nMy answers are here."
-    assert read(lab, content).stray_prose == ["My answers are here."]
+    assert [each.added for each in other_text(read(lab, content), FIRST)] == [
+        "My answers are here."
+    ]
 
 
 def test_an_answer_that_only_quotes_the_lab_is_still_an_answer(lab):
@@ -94,10 +98,10 @@ def test_every_version_that_was_handed_out_is_recognised(lab):
         remember_release(lab)
     works = [read(lab, content) for content in versions]
     for work in works:
-        assert (work.written, work.stray_prose) == (BLANK | {FIRST: "Mine."}, [])
+        assert (work.written, work.prose.loose) == (BLANK | {FIRST: "Mine."}, [])
         assert "edited" not in {each.origin for each in work.prose.readings}
     shutil.rmtree(lab.root / FOLDER)
-    assert read(lab, versions[0]).stray_prose
+    assert read(lab, versions[0]).prose.loose
 
 
 def test_the_first_release_is_recognised_without_a_record(lab):
@@ -120,7 +124,7 @@ def test_an_answer_changes_with_its_words_and_pictures_only(lab):
     def digest(text, width):
         content = solved(LAB, **{FIRST: f"{text} ![](attachment:a.png)"})
         cell(content, FIRST).attachments = {"a.png": plot(width).data}
-        return answer_digest(read(lab, content).prose, FIRST)
+        return answer_digest(read(lab, content), FIRST)
 
     assert digest("a b", 5) == digest("a  \nb", 5)
     assert len({digest("a b", 5), digest("a c", 5), digest("a b", 6)}) == 3
@@ -139,3 +143,32 @@ def test_an_answer_changes_with_its_words_and_pictures_only(lab):
 )
 def test_what_is_not_shown_is_said(outputs, told):
     assert told in "".join(Viewer().outputs(Cell("code", "", "", outputs)))
+
+
+LONG = "The copies are equal, so that one logit can fill every choice of a token in training."
+
+
+def with_code(source):
+    content = solved(LAB)
+    content.cells.insert(3, nbformat.v4.new_code_cell(source))
+    return content
+
+
+@pytest.mark.parametrize(
+    ("content", "waits"),
+    [
+        (solved(LAB), False),
+        (solved(LAB, **{FIRST: "Equal copies."}), False),
+        (solved(LAB, **{FIRST: LONG, QUESTIONS[2]: f"{LONG}\n\n{LONG}"}), False),
+        (with_code("x = 1  # a first try\n# print(x)"), False),
+        (solved(LAB, **{FIRST: "Q1: copies. Q2: cost."}), True),
+        (solved(LAB, **{FIRST: "Copies.", QUESTIONS[2]: "2) Cost.\n3) Bias."}), True),
+        (solved(LAB, **{FIRST: "They are equal.\n\nIt costs less."}), True),
+        (with_code("# Question 2: it costs less"), True),
+        (with_code("# It costs less than the full layer."), True),
+        (with_code(f'x = 1\n"""\n{LONG}\n"""'), True),
+        (solved(LAB, null_copies=f"{LABS[LAB].answers['null_copies']}\n# {LONG}"), True),
+    ],
+)
+def test_a_blank_question_waits_only_if_its_answer_may_be_elsewhere(lab, content, waits):
+    assert may_be_answered(read(lab, content), SECOND) == waits

@@ -3,9 +3,9 @@
 import random
 import re
 
-from grader.grading.origin import Origin
-from grader.grading.roster import CANVAS_ID, Person, Roster
 from grader.lms.canvas_names import settle
+from grader.store.history import Origin
+from grader.store.roster import CANVAS_ID, Person, Roster
 
 NAMES = [
     "Lee, Kim",

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from grader.grading.origin import SYNTHETIC, Origin
+from grader.store.history import SYNTHETIC, Origin
 from lms_files import put, saved, table
 from support import (
     LABS,
@@ -15,6 +15,7 @@ from support import (
     notebook,
     rows_of,
     run,
+    set_origin,
     solved,
     submit,
     wrong,
@@ -42,8 +43,8 @@ def graded(shared_course):
     submit(course, "2", LAB, notebook(LAB))
     submit(course, "3", LAB, solved(LAB, real_cost="Not marked.", **slip))
     submit(course, "4", LAB, b"", "<b>.ipynb")
-    late = submit(course, "6", LAB, solved(LAB, real_cost="Marked.", **slip))
-    Origin(SYNTHETIC, late=True).save(late.parent)
+    submit(course, "6", LAB, solved(LAB, real_cost="Marked.", **slip))
+    set_origin(course, "6", LAB, Origin(SYNTHETIC, late=True))
     submit(course, "7", LAB, solved(LAB, routing_stats=wrong("routing_stats", "swapped")))
     config = course / "nbgrader_config.py"
     config.write_text(config.read_text().replace("# c.Late", "c.Late"))
@@ -125,7 +126,7 @@ def test_a_canvas_sheet(lmgrader, course, save):
 @pytest.mark.parametrize("save", [saved, by_excel])
 def test_a_moodle_worksheet_is_scaled_to_its_maximum(lmgrader, course, save):
     rows, output = filled(lmgrader, course, save(MOODLE_SHEET[:-1]))
-    assert rows == with_column(MOODLE_SHEET[:-1], 3, ["71.74", "0", "", "", "", "0"])
+    assert rows == with_column(MOODLE_SHEET[:-1], 3, ["71.74", "0.00", "", "", "", "0.00"])
     assert "7: has no row" in output
 
 
@@ -147,7 +148,7 @@ def test_no_other_cell_changes(lmgrader, course, delimiter):
     sheet = [[*row, comment] for row, comment in zip(MOODLE_SHEET, titles, strict=True)]
     sheet[3][3] = "12.50"
     rows, _ = filled(lmgrader, course, saved(sheet, delimiter))
-    assert rows[:7] == with_column(sheet[:7], 3, ["71.74", "0", "12.50", "", "", "0"])
+    assert rows[:7] == with_column(sheet[:7], 3, ["71.74", "0.00", "12.50", "", "", "0.00"])
     assert rows[7][-1] == comments[-1]
 
 
@@ -165,8 +166,10 @@ def test_a_maximum_as_a_spreadsheet_writes_it(lmgrader, course, maximum):
     assert filled(lmgrader, course, saved(sheet))[0][1][3] == "1650"
 
 
-def test_a_moodle_scale(lmgrader, course):
-    sheet = with_column(MOODLE_SHEET, 4, ["Scale", *["Fail\n Pass\n++\n=1+1"] * 7])
+@pytest.mark.parametrize("line_break", ["\n", "   "])
+def test_a_moodle_scale(lmgrader, course, line_break):
+    items = line_break.join(["Fail", " Pass", "++", "=1+1"])
+    sheet = with_column(MOODLE_SHEET, 4, ["Scale", *[items] * 7])
     arguments = "export", LAB, "--sheet", put(course, "sheet.csv", sheet)
     for scale in ("", "Fail=0,Good=50", "Fail=10,Pass=50", "Fail=0,Pass=0"):
         assert '--scale "Fail=0,Pass=25' in lmgrader(*arguments, "--scale", scale, ok=False)
@@ -175,14 +178,15 @@ def test_a_moodle_scale(lmgrader, course):
     assert [row[3] for row in rows[1:4]] == ["++", "Fail", ""]
 
 
-def test_an_export_only_reads(lmgrader, course):
+def test_an_export_writes_only_what_a_new_sheet_brings(lmgrader, course):
+    filled(lmgrader, course, saved(CANVAS_SHEET))
     with gradebook(course) as book:
         book.find_submission_notebook(LAB, LAB, "6").late_submission_penalty = None
         book.db.commit()
     before = (course / "gradebook.db").read_bytes()
     lmgrader("export")
-    filled(lmgrader, course, saved(CANVAS_SHEET))
     assert (course / "gradebook.db").read_bytes() == before
+    assert "Twin, Ä" in (course / f"{LAB}-marks.csv").read_text()
 
 
 @pytest.mark.parametrize(

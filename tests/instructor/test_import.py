@@ -94,8 +94,8 @@ def test_a_resubmission_replaces_and_nothing_is_lost(bring, course):
     assert "1 unchanged" in bring(first)
     bring(first | second)
     assert submitted(course) == {"1/lab1/lab1-1.ipynb": b"second"}
-    kept = (course / "submitted" / "1" / ".earlier").rglob("*.ipynb")
-    assert [path.read_bytes() for path in kept] == [b"first"]
+    kept = (course / "records/attempts/lab1/1").rglob("*.ipynb")
+    assert sorted(path.read_bytes() for path in kept) == [b"first", b"second"]
 
 
 def test_names_that_are_utf8_without_saying_so(lmgrader, course, tmp_path):
@@ -167,7 +167,7 @@ def test_one_wrong_file_displaces_no_work(lmgrader, course, tmp_path, wrong):
         again = first | {"a_1_20_lab1-1.ipynb": wrong, "d_4_21_lab1.ipynb": wrong}
         assert "still counts: 1\n" in lmgrader("import", "lab1", put(tmp_path, "d.zip", again))
     assert submitted(course).items() > before.items() and "4/lab1/lab1.ipynb" in submitted(course)
-    assert len(list((course / "submitted/1/.earlier").rglob("*.ipynb"))) == 1
+    assert len(list((course / "records/attempts/lab1/1").rglob("*.ipynb"))) == 2
 
 
 def test_names_too_long_for_the_disk(lmgrader, course, tmp_path):

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from grader.grading.origin import CANVAS, FOLDER, Origin
+from grader.store.history import CANVAS, FOLDER, Origin
 from lms_files import ON_TIME, address, canvas_gradebook, moodle_delivers, put, table, worksheet
-from support import gradebook, rows_of
+from support import gradebook, rows_of, set_origin
 
 ARCHIVE = Path(__file__).parents[1] / "fixtures" / "moodle-course-0.1.0.tar.xz"
 ANN, BO, CY = map(address, ["Ann A", "Bo B", "Cy C"])
@@ -136,11 +136,11 @@ def test_rows_that_are_no_student(enrol):
 def test_a_groups_mark_goes_to_its_members_and_not_to_its_number(lmgrader, course):
     with gradebook(course) as book:
         book.update_or_create_student("12", last_name="Group A")
+    output = lmgrader("export", "lab3", "--sheet", put(course, "w.csv", worksheet(LAB3)))
+    assert "12 (Group A): has no row" in output and table(course / "lab3-upload.csv")[2][4] == ""
     teams = worksheet(LAB3 | {14: "Di D"}, ["Solo", "Group B", "Group A", "Group A"])
     lmgrader("export", "lab3", "--sheet", put(course, "w.csv", teams), "--out-of", 27)
     assert [row[5] for row in table(course / "lab3-upload.csv")[1:]] == ["19.5", "", "16", "16"]
-    output = lmgrader("export", "lab3", "--sheet", put(course, "w.csv", worksheet(LAB3)))
-    assert "12 (Group A): has no row" in output and table(course / "lab3-upload.csv")[2][4] == ""
 
 
 def test_a_penalty_a_day_from_the_lateness_that_moodle_states(lmgrader, course, enrol, totals):
@@ -168,9 +168,9 @@ def test_a_penalty_a_day_from_the_lateness_that_moodle_states(lmgrader, course, 
 
 
 def test_lateness_that_nobody_has_stated_is_not_guessed(lmgrader, course, totals):
-    Origin(CANVAS, late=True).save(course / "submitted/21/lab4")
-    Origin(CANVAS).save(course / "submitted/22/lab4")
-    Origin(FOLDER).save(course / "submitted/23/lab4")
+    set_origin(course, "21", "lab4", Origin(CANVAS, late=True))
+    set_origin(course, "22", "lab4", Origin(CANVAS))
+    set_origin(course, "23", "lab4", Origin(FOLDER))
     lmgrader("set", "lab4", "--penalty", "10%", "--due", "2027-02-01 23:59 UTC")
     lmgrader("set", "lab4", "--student", "21", "--extension", "1d")
     assert totals("lab4") == {"21": "lateness unknown", "22": 11, "23": "lateness unknown"}

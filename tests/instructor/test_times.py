@@ -1,7 +1,8 @@
 import pytest
 
 from course_lib.errors import CourseError
-from grader.grading.times import read_duration, read_time, timestamp_of
+from grader.store.folders import timestamp_of
+from grader.times import read_duration, read_time
 
 
 @pytest.mark.parametrize(

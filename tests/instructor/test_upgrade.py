@@ -57,7 +57,7 @@ def test_an_old_course_keeps_its_edits_and_every_mark(tmp_path, monkeypatch, in_
     assert len(mine) == len(shipped) + 2 and "progress import Experiment" in imports
     assert not undefined_names(code_of(read_notebook(course / SOURCE)))
     assert (course / "nbgrader_config.py").read_text() == config
-    assert "/.hidden-seed" in (course / ".gitignore").read_text().split()
+    assert "/records/" in (course / ".gitignore").read_text().split()
     assert marks() == marks_before
     lmgrader("grade", LAB)
     assert [row["total"] for row in marks()] == [row["total"] for row in marks_before]

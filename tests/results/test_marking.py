@@ -10,17 +10,14 @@ import pytest
 from nbgrader.coursedir import CourseDirectory
 
 from grader.authoring.distribution import tree
-from grader.authoring.labs import load_lab, read_notebook
+from grader.authoring.labs import read_notebook
 from grader.authoring.rubrics import load_questions
-from grader.bridge.gradebook import open_gradebook
 from grader.commands import main
-from grader.course import open_course
 from grader.results.feedback import feedback_page
 from grader.results.marking.page import MAX_STUDENTS, shares
-from grader.results.marks import LabMarks
 from marking_page import Marker, mark_all
 from rich_notebook import LAB, QUESTIONS, demonstration, plot
-from support import LABS, ROOT, cell, gradebook, mark_by_hand, solved, submit
+from support import LABS, ROOT, cell, gradebook, lab_marks, mark_by_hand, solved, submit
 
 FIRST, SECOND = QUESTIONS[:2]  # with a rubric, and without one
 STUDENTS = ["s1", "s2", "s3"]
@@ -80,10 +77,8 @@ def scores(course, question=FIRST):
 
 
 def feedback(student):
-    course = open_course()
-    with open_gradebook(course.directory) as book:
-        lab = load_lab(course.directory, LAB)
-        return feedback_page(course, book, lab, LabMarks(course, book, LAB).of(student))
+    with lab_marks(".", LAB) as marks:
+        return feedback_page(marks.store, marks.lab, marks.of(student))
 
 
 def give(marker, number, *keys):
@@ -108,10 +103,67 @@ def test_keys_mark_an_answer_and_its_student_sees_the_items_met(course, marker, 
     assert "Marks merged: 5." in lmgrader("mark", LAB, "--merge", one.save())
     assert scores(course) == [1, 2, 0] and set(scores(course, SECOND)) == {1, 0.5, None}
     page = feedback("s1")
-    assert "Training moves the &lt;null&gt; logit" in page and "copies are equal" not in page
+    assert "Training moves the &lt;null&gt; logit" in page
+    assert "<b>Not earned (1):</b> The copies are equal" in page
+    assert "Not earned" not in feedback("s2") and feedback("s3").count("Not earned") == 2
     assert "Only markers" not in page and "Say why &lt;eos&gt; &amp; <span><math" in feedback("s2")
     lmgrader("report", LAB)
     assert "2 of 3" in (course / f"{LAB}-report.html").read_text()
+
+
+def test_typing_never_changes_a_mark_by_accident(course, marker, lmgrader):
+    one = marker()
+    give(one, 1, "1")
+    one.page.click("#editing summary")
+    one.page.get_by_label("Text of item 3").click()
+    one.page.keyboard.type("No figures")
+    one.press("Shift+Tab")
+    one.page.keyboard.type("−0,5\n")
+    one.press("Tab")
+    one.page.keyboard.type(" at 0")
+    one.press("Escape")
+    assert one.text("score") == "1 of 2 points" and "No figures" not in one.text("comment")
+    one.press("3")
+    assert one.text("score") == "0.5 of 2 points"
+
+    give(one, 2, "1", "1")
+    assert one.text("score") == "Not marked"
+    one.press("a", "0", ",", "5")
+    assert one.text("score") == "0.5 of 2 points"
+    one.press(*["Backspace"] * 3)
+    assert one.text("score") == "Not marked"
+    one.press("5", "Enter")  # more than the question has
+    assert one.text("score") == "Not marked" and "no. 2" in one.text("answer")
+    one.press("Escape")
+    one.comment("Ask about this.")
+
+    assert not one.page.is_visible("#short")
+    one.page.get_by_label("Points of item 2").fill("0.5")
+    one.press("Escape")
+    assert "add up to 1.5" in one.text("short")
+    assert "add up to only 1.5" in lmgrader("mark", LAB, "--merge", one.save())
+    assert scores(course) == [0.5, None, None] and "Ask about this." in feedback("s2")
+
+
+def test_the_marker_is_shown_answers_from_comments_and_files(course, marker, lmgrader):
+    content = solved(LAB, null_copies=LABS[LAB].answers["null_copies"] + "\n# Q1: Equal \\(k\\).")
+    demonstration(content).outputs = [plot(50)]
+    demonstration(content).execution_count = None
+    submit(course, "s1", LAB, content)
+    submit(course, "s2", LAB, solved(LAB, **{SECOND: "See the file: \\(x^2\\) and \\[1\\]"}))
+    submit(course, "s2", LAB, b"%PDF-1.4", "answers.pdf")
+    lmgrader("grade", LAB)
+    lmgrader("mark", LAB)
+    one = marker()
+    one.go_to("# Q1: Equal")
+    assert "no record of running this cell" in one.text("figures")
+    one.go_to("answers.pdf")
+    with one.page.expect_download() as download:
+        one.page.click("#answer a")
+    assert download.value.path().read_bytes() == b"%PDF-1.4"
+    one.page.select_option("#question", index=1)
+    one.go_to("See the file")
+    assert one.page.locator("#answer msup").count() == 1 and "[1]" in one.text("answer")
 
 
 def test_markers_share_the_work_and_a_file_can_be_merged_twice(course, browser, lmgrader):
@@ -205,7 +257,8 @@ def test_an_items_points_change_every_mark_that_used_it(course, marker, lmgrader
     lmgrader("mark", LAB, "--merge", one.save())
     other.page.click("#editing summary")
     other.page.get_by_label("Points of item 1").fill("0.25")
-    other.page.get_by_label("Text of a new item").fill("Uses END MARK SCHEME well")
+    other.page.get_by_label("Points of item 3").fill("1")
+    other.page.get_by_label("Text of item 3").fill("Uses END MARK SCHEME well")
     other.press("Escape")
     give(other, 3, "3", "1")
     assert "followed a changed rubric: 1" in lmgrader("mark", LAB, "--merge", file := other.save())
@@ -258,7 +311,7 @@ def test_a_file_is_merged_whole_or_not_at_all(course, browser, lmgrader):
         ("[]", "not a file of marks"),
         (text.replace('"extra": 0', '"extra": NaN'), "damaged"),
         (json.dumps(json.loads(text) | {"assignment": "x"}), "another course's"),
-        (json.dumps({"format_version": 2}), "newer release"),
+        (json.dumps({"format_version": 99}), "newer release"),
     ]:
         bad.write_text(content)
         assert told in lmgrader("mark", LAB, "--merge", good, bad, ok=False)
@@ -275,3 +328,5 @@ def test_each_of_the_labs_rubrics_adds_up_and_is_not_released(lab):
     for name, question in questions.items():
         assert sum(max(item.points, 0) for item in question.items.values()) == question.points
         assert cell(released, name).source == "YOUR ANSWER HERE"
+        code = [each.source for each in released.cells if each.cell_type == "code"]
+        assert question.show and all(any(bit in text for text in code) for bit in question.show)

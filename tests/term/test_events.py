@@ -5,25 +5,25 @@ import json
 import shutil
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from sqlalchemy import Engine, event
 
+from grader.authoring.labs import load_lab
 from grader.bridge.gradebook import open_gradebook
-from grader.bridge.ledger import AnswerChanged, Ledger
 from grader.course import open_course
-from grader.grading import entering
-from grader.results.marks import LabMarks
+from grader.grading import entering, hidden, tests_version
+from grader.store.ledger import AnswerChanged
 from small_term import LAB, TEST, UNREADABLE, Attempt, result
-from support import gradebook, run, submit
+from support import gradebook, lab_marks, run, submit
 
 SLIP = round(2 * result("slip", "strict").share, 2)
 
 
 def mark(student="11"):
-    course = open_course()
-    with open_gradebook(course.directory) as book:
-        return LabMarks(course, book, LAB).of(student)
+    with lab_marks(".", LAB) as marks:
+        return marks.of(student)
 
 
 def choose(term, number):
@@ -74,8 +74,8 @@ def test_an_override_is_for_the_code_that_the_marker_saw(marked):
 def test_a_mark_for_an_answer_that_has_changed_is_refused(marked):
     seen = mark().cells["second"].answer
     marked.hand_in("11", Attempt(second="two"))
-    with gradebook(marked.root) as book, pytest.raises(AnswerChanged):
-        Ledger(open_course().directory, book, LAB).give_mark("11", "second", seen, 2)
+    with lab_marks(marked.root, LAB) as marks, pytest.raises(AnswerChanged):
+        marks.ledger.give_mark("11", "second", seen, 2)
 
 
 def test_an_unreadable_file_can_be_marked_by_hand(term):
@@ -207,3 +207,22 @@ def test_a_due_date_given_to_nbgrader_keeps_its_zone(term, due):
         )
         with pytest.raises(ValueError, match="IST"):
             book.update_or_create_assignment(LAB, duedate="2027-02-01 23:59 IST")
+
+
+def test_an_override_that_the_tests_now_beat_is_listed_and_stays(marked):
+    marked.type_marks("11", **{TEST: 1.75})
+    marked.tests = "lenient"
+    told = "The 1.75 that a person gave null_copies stays, though the tests now give 2."
+    for options in ([], ["--apply"]):
+        assert told in marked.lmgrader("regrade", LAB, *options)
+    assert marked.total("11") == 4.25 and told not in marked.lmgrader("regrade", LAB)
+
+
+def test_a_comment_in_the_graders_code_is_no_new_version_of_the_tests(term, tmp_path, monkeypatch):
+    lab, copy = load_lab(open_course().directory, LAB), tmp_path / "hidden.py"
+    code, before = Path(hidden.__file__).read_text(), tests_version.tests_version(lab)
+    monkeypatch.setattr(hidden, "__file__", str(copy))
+    copy.write_text(f"# A comment.\n{code}")
+    assert tests_version.tests_version(lab) == before
+    copy.write_text(f"{code}HIDDEN_ROUNDS = 3\n")
+    assert tests_version.tests_version(lab) != before

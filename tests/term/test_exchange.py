@@ -9,7 +9,7 @@ from nbgrader.coursedir import CourseDirectory
 from nbgrader.exchange import default
 from traitlets.config import Config
 
-from grader.grading.times import timestamp_of
+from grader.store.folders import timestamp_of
 from small_term import EXERCISE, LAB, Attempt, press
 from support import ROOT, gradebook, run, submit
 
@@ -51,7 +51,7 @@ def test_the_guides_commands_serve_everyone(term, home):
     hand_in(term, home, Attempt("right"), name="my final version")
     run("nbgrader", "collect", LAB, cwd=term.root)
     assert "0 new attempts" in press("collect", LAB)[1]
-    assert len(list((term.root / "submitted" / STUDENT).rglob("*.ipynb"))) == 3
+    assert len(list((term.root / "records/attempts" / LAB / STUDENT).rglob("*.ipynb"))) == 3
     assert press("autograde", LAB, "*")[0] and press("generate_feedback", LAB)[0]
 
     term.type_marks(STUDENT, first=1.25, second=1.5)
@@ -97,3 +97,51 @@ def test_self_checks_from_before_an_edit_are_not_handed_out(term, home):
     probe.write_text(probe.read_text() + "\nEDITED = True\n")
     succeeded, log = press("release_assignment", LAB)
     assert not succeeded and "is out of date. Run `lmgrader build`" in log
+
+
+ANOTHER_EXCHANGE = """
+import shutil
+from pathlib import Path
+from nbgrader.exchange import abc
+
+class Collect(abc.ExchangeCollect):
+    "Like ngshare's, it replaces a submission with the newest."
+    def init_src(self): pass
+    def init_dest(self): pass
+    def copy_files(self):
+        shutil.rmtree("submitted/11/lab4", ignore_errors=True)
+        shutil.copytree("../server", "submitted/11/lab4")
+
+c.ExchangeFactory.collect = Collect
+"""
+
+
+def test_the_sites_own_exchange_is_kept_and_loses_no_attempt(term, tmp_path):
+    (server := tmp_path / "server").mkdir()
+    (site := tmp_path / "site").mkdir()
+    (site / "nbgrader_config.py").write_text(ANOTHER_EXCHANGE)
+
+    def collect():
+        run("nbgrader", "collect", LAB, cwd=term.root, JUPYTER_CONFIG_DIR=str(site))
+        term.lmgrader("grade", LAB)
+        return term.total("11")
+
+    for day, code in enumerate(["right", "slip"], start=1):
+        (server / f"{LAB}.ipynb").write_bytes(term.content(Attempt(code, "", "")))
+        (server / "timestamp.txt").write_text(f"2027-02-0{day} 10:00:00 UTC")
+        total = collect()
+    assert total != 2
+    term.lmgrader("attempts", LAB, "--student", 11, "--choose", 1)
+    assert collect() == 2
+    assert term.lmgrader("attempts", LAB).count("records/") == 2
+
+
+def test_a_button_that_did_nothing_is_no_success(term, home):
+    term.lmgrader("import", LAB, term.download("11", Attempt("slip")))
+    assert "nothing new" in press("collect", LAB)[1] and not press("collect", LAB)[0]
+    assert press("autograde", LAB, "11")[0] and press("generate_feedback", LAB, "11")[0]
+    assert not press("release_feedback", LAB, "11")[0]
+    term.tests = "lenient"
+    assert not press("autograde", LAB, "11")[0]
+    term.lmgrader("import", LAB, term.download("11", Attempt()))
+    assert not press("generate_feedback", LAB, "11")[0]

@@ -30,6 +30,8 @@ def test_the_buttons_pass_the_same_guards(term, browser, tmp_path):
         context.route(lambda url: not url.startswith(address), lambda route: route.abort())
         page, marking = context.new_page(), context.new_page()
         page.goto(f"{address}/login?token=test&next=/api")
+        errors = []
+        marking.on("pageerror", lambda error: errors.append(error))
 
         def click(button, ok=True):
             table = f"manage_submissions/{LAB}" if button == "autograde" else "manage_assignments"
@@ -41,7 +43,8 @@ def test_the_buttons_pass_the_same_guards(term, browser, tmp_path):
 
         def type_mark(name, score):
             with marking.expect_response(lambda reply: reply.request.method == "PUT") as saved:
-                marking.fill(f"input#{name}", score)
+                marking.fill(f"input#{name}", "")
+                marking.locator(f"input#{name}").press_sequentially(score)
                 marking.keyboard.press("Tab")
             return saved.value.ok
 
@@ -56,7 +59,7 @@ def test_the_buttons_pass_the_same_guards(term, browser, tmp_path):
         click("collect")
         click("autograde")
         open_marking()
-        assert type_mark("first", "1.5") and type_mark("second", "1")
+        assert type_mark("first", "1,5") and type_mark("second", "1")
 
         hand_in(2, Attempt("right", second="two"))
         click("collect")
@@ -77,3 +80,43 @@ def test_the_buttons_pass_the_same_guards(term, browser, tmp_path):
         backup.unlink()
         click("assign")
     assert (term.total("11"), term.rows()["11"]["max_total"]) == (13.5, "14.0")
+    assert not errors
+
+
+def test_every_list_shows_the_mark_that_is_exported(term, browser):
+    term.lmgrader("set", "--penalty", 10)
+    for student in ("11", "12", "13", "14", "15"):
+        term.hand_in(student, Attempt(late=student in ("12", "15")))
+        term.type_marks(student, first=2, second=1)
+    term.lmgrader("set", LAB, "--student", 12, "--late", "2d")
+    term.lmgrader("set", LAB, "--student", 14, "--excuse")
+    term.lmgrader("import", LAB, term.download("13", Attempt(first="two")))
+    term.lmgrader("feedback", LAB)
+    expected = ["5 / 6", "3.8 / 6", "not graded yet", "excused", "lateness unknown"]
+
+    with serving(["jupyter-lab", "--allow-root"], term.root) as address:
+        page = browser.new_page()
+        page.route(lambda url: not url.startswith(address), lambda route: route.abort())
+        page.goto(f"{address}/login?token=test&next=/api")
+
+        def cells(path, column="score"):
+            page.goto(f"{address}/formgrader/{path}")
+            page.wait_for_function("models.loaded", timeout=PATIENCE)
+            return page.locator(f"td.{column}").all_inner_texts()
+
+        assert cells(f"manage_submissions/{LAB}") == [*expected[:2], "", "", ""]
+        statuses = ["graded", "graded, less 1.2 for lateness", *expected[2:]]
+        assert cells(f"manage_submissions/{LAB}", "status") == statuses
+        assert sorted(cells(f"gradebook/{LAB}/{LAB}")) == sorted(expected)
+        assert cells("manage_students/12") == cells(f"manage_students/12/{LAB}") == ["3.8 / 6"]
+        totals = [*expected[:2], "not final yet", "0 / 0", "not final yet"]
+        assert cells("manage_students") == totals
+
+        with gradebook(term.root) as book:
+            submission = book.find_submission_notebook(LAB, LAB, "11").id
+        page.goto(f"{address}/formgrader/submissions/{submission}/")
+        expect(page.locator("input#first")).to_have_value("2")
+        with page.expect_response(lambda reply: reply.request.method == "PUT"):
+            page.fill("input#first", "1")
+            page.keyboard.press("Tab")
+    assert [path.parts[-3] for path in term.root.glob("feedback/*/*/*")] == ["12"]

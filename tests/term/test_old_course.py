@@ -33,9 +33,9 @@ def test_it_has_the_same_marks_and_a_resubmission_keeps_those_that_still_hold(ol
         lmgrader("export", LAB, "--output", "now.csv")
         return marks(old / "now.csv")
 
-    then, stored = marks(old / "marks-0.1.0.csv"), (old / "gradebook.db").read_bytes()
+    then = marks(old / "marks-0.1.0.csv")
     assert export() == then
-    assert (old / "gradebook.db").read_bytes() == stored
+    assert lmgrader("attempts", LAB, "--student", "103").count("records/attempts/") == 2
 
     work = (old / "submitted" / "102" / LAB / f"{LAB}.ipynb").read_text()
     with zipfile.ZipFile("again.zip", "w") as download:

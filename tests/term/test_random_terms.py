@@ -7,9 +7,8 @@ import shutil
 
 import pytest
 
-from grader.grading.origin import Origin
 from small_term import CELLS, EXERCISE, LAB, TEST, UNREADABLE, Attempt, result
-from support import seeds
+from support import lab_marks, seeds
 
 STUDENTS = ("11", "12")
 
@@ -23,16 +22,18 @@ class Witness:
         self.counts, self.has_chosen, self.tests = {}, set(), {}
         self.typed = {}  # (student, cell, the answer's word) -> score
 
+    def kept(self, student):
+        """The attempts in the store, in its order, and the number of the one that counts."""
+        with lab_marks(self.term.root, LAB) as marks:
+            history, known = marks.attempts[student], self.attempts[student]
+        by_content = {(self.term.content(a), a.late): a for a in known}
+        files = (marks.attempts.folder(student, a) / f"{LAB}.ipynb" for a in history.attempts)
+        found = zip(files, history.attempts, strict=True)
+        return [by_content[file.read_bytes(), a.origin.late] for file, a in found], history.counts
+
     def counting(self, student):
-        """The attempt whose files lie where nbgrader looks."""
-        folder = self.term.root / "submitted" / student / LAB
-        if not folder.is_dir():
-            return None
-        content, late = (folder / f"{LAB}.ipynb").read_bytes(), Origin.load(folder).late
-        (found,) = {
-            a for a in self.attempts[student] if (self.term.content(a), a.late) == (content, late)
-        }
-        return found
+        attempts, counts = self.kept(student)
+        return attempts[counts - 1] if counts else None
 
     def fresh_total(self, student):
         attempt, scores = self.counting(student), []
@@ -55,15 +56,12 @@ class Witness:
                 assert float(row["total"]) == pytest.approx(self.fresh_total(student)), row
             if row["status"] in ("graded", "needs marking by hand"):
                 self._check_that_marks_stand(student, may_regrade)
-            elif student in self.tests and self.tests[student][0] != self._files(student):
+            elif student in self.tests and self.tests[student][0] != self.kept(student)[1]:
                 del self.tests[student]
         return rows
 
-    def _files(self, student):
-        return (attempt := self.counting(student)) and attempt._replace(late=False)
-
     def _check_that_marks_stand(self, student, may_regrade):
-        attempt = self._files(student)
+        attempt, number = self.counting(student), self.kept(student)[1]
         if attempt == UNREADABLE:
             self.tests.pop(student, None)
             return
@@ -71,19 +69,20 @@ class Witness:
         share = json.loads(verdict.read_text())["exercises"][EXERCISE]["share"]
         earlier, earlier_share = self.tests.get(student, (None, None))
         if (
-            earlier == attempt
+            earlier == number
             and not may_regrade
             and (student, TEST, attempt.code) not in self.typed
         ):
             assert share == earlier_share
-        self.tests[student] = attempt, share
+        self.tests[student] = number, share
 
     def check_attempts(self):
         for student, attempts in self.attempts.items():
-            files = (self.term.root / "submitted" / student).rglob("*.ipynb")
-            kept = {(path.read_bytes(), Origin.load(path.parent).late) for path in files}
-            assert kept == {(self.term.content(a), a.late) for a in attempts}
+            assert set(self.kept(student)[0]) == set(attempts)
             assert self.counting(student) == self.counts.get(student)
+            if student in self.counts:
+                shown = self.term.root / "submitted" / student / LAB / f"{LAB}.ipynb"
+                assert shown.read_bytes() == self.term.content(self.counts[student])
 
     def mark(self, student, name, score):
         """The mark is for the answer that formgrader shows, whatever has been imported since."""
@@ -136,17 +135,12 @@ class Play:
                 self.witness.mark(student, name, self.dice.randrange(1, 1000, 2) / 1000)
         self.witness.check()
 
-    def choose(self, student, number=None):
-        shelf = self.term.root / "submitted" / student / ".earlier" / LAB
-        if folders := sorted(shelf.glob(str(number or "*"))):
-            folder = self.dice.choice(folders)
-            chosen = (folder / f"{LAB}.ipynb").read_bytes(), Origin.load(folder).late
-            self.command("attempts", LAB, "--student", student, "--choose", folder.name)
-            self.witness.has_chosen.add(student)
-            attempts = self.witness.attempts[student]
-            self.witness.counts[student] = next(
-                a for a in attempts if (self.term.content(a), a.late) == chosen
-            )
+    def choose(self, student):
+        attempts, _ = self.witness.kept(student)
+        number = self.dice.randrange(len(attempts)) + 1
+        self.command("attempts", LAB, "--student", student, "--choose", number)
+        self.witness.has_chosen.add(student)
+        self.witness.counts[student] = attempts[number - 1]
 
     def change_points(self, _):
         name, points = self.dice.choice(CELLS), self.dice.choice([1, 2, 5])
@@ -183,8 +177,7 @@ def test_a_final_mark_is_always_the_chosen_attempts_and_nothing_is_lost(term, se
     term.lmgrader("regrade", LAB, "--apply")
     witness.check(may_regrade=True)
     for student in STUDENTS:  # every attempt can be made to count, and then has its marks
-        shelf = term.root / "submitted" / student / ".earlier" / LAB
-        for number in range(1, len(list(shelf.glob("*"))) + 2):
+        for number in range(1, len(witness.kept(student)[0]) + 1):
             term.lmgrader("attempts", LAB, "--student", student, "--choose", number)
             row, attempt = witness.check()[student], witness.counting(student)
             for name in CELLS[1:] if attempt != UNREADABLE else ():
@@ -216,7 +209,7 @@ def test_a_kill_at_every_write_of_a_resubmission(term, command):
         assert term.total(student) == witness.fresh_total(student)
         witness.counts[student] = first
         witness.check_attempts()
-        for name in ("submitted", "autograded"):
+        for name in ("submitted", "autograded", "records"):
             shutil.rmtree(term.root / name)
             shutil.copytree(saved / name, term.root / name)
         shutil.copy(saved / "gradebook.db", term.root)

@@ -60,9 +60,9 @@ def _comparison(folders: list[RunFolder]) -> Picture:
     runs, held_out_texts = [], set()
     for folder in folders:
         start = folder.read_start()
-        settings = Settings.from_values(start["settings"]).values()
+        settings = Settings.from_values(start.settings).values()
         runs.append(RunCurve.of(str(folder.path), settings, folder.read_telemetry()))
-        held_out_texts.add((start["tokens"], settings["eval_tokens"]))
+        held_out_texts.add((start.tokens, settings["eval_tokens"]))
     for title, group in arms(runs).items():
         print(title)
         for run in group:

@@ -8,9 +8,10 @@ from course_lib.errors import CourseError
 from course_lib.models.cached_sampling import cached_predictions
 from course_lib.models.sampling import generate
 from course_lib.printing import printable
-from course_lib.training.long_runs.checkpoints import Damaged, read_checkpoint, trained_model
+from course_lib.training.long_runs.checkpoints import read_checkpoint, trained_model
 from course_lib.training.long_runs.devices import choose_device
 from course_lib.training.long_runs.folder import RunFolder
+from course_lib.versioned import Damaged
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -24,7 +24,7 @@ from course_lib.training.long_runs.devices import (
     precision_on,
     require_memory,
 )
-from course_lib.training.long_runs.folder import RunFolder
+from course_lib.training.long_runs.folder import RunFolder, Start
 from course_lib.training.long_runs.run import Run, hold_out
 from course_lib.training.long_runs.settings import (
     FITTED,
@@ -126,7 +126,7 @@ def _prepare(args: argparse.Namespace, device: torch.device, cleanup: ExitStack)
         cleanup.callback(folder.lock().release)
         if not args.resume:
             folder.require_unused()  # another run may have taken it while the text was read
-        folder.write_start(settings.values(), _digest(tokens))
+        folder.write_start(Start(settings.values(), _digest(tokens)))
     training.restore()
     processes.meet()  # or the leader could replace a checkpoint that another has yet to read
     return training
@@ -151,14 +151,14 @@ def _resumed_run(
     folder: RunFolder, preset: Values, flags: Values
 ) -> tuple[Settings, Tensor, Tokenizer]:
     start = folder.read_start()
-    saved = Settings.from_values(start["settings"]).values()
+    saved = Settings.from_values(start.settings).values()
     asked = {name: value for name, value in preset.items() if name not in FITTED} | flags
     for name, value in asked.items():
         if value != saved[name] and name not in FREE_ON_RESUME:
             raise CourseError(f"This run has --{name} {saved[name]}, which --resume cannot change.")
     settings = Settings.from_values(saved | asked)
     tokens, tokenizer = load_tokens(settings.options.dataset, settings.options.tokenizer)
-    if _digest(tokens) != start["tokens"]:
+    if _digest(tokens) != start.tokens:
         named = ", ".join(settings.options.dataset)
         raise CourseError(f"{named} is not the text that this run began on.")
     return settings, tokens, tokenizer

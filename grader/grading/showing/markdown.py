@@ -8,6 +8,7 @@ from xml.etree.ElementTree import tostring
 
 from latex2mathml.converter import convert_to_element
 from markdown_it import MarkdownIt
+from markdown_it.rules_inline import StateInline
 from mdit_py_plugins.amsmath import amsmath_plugin
 from mdit_py_plugins.dollarmath import dollarmath_plugin
 
@@ -16,6 +17,12 @@ from grader.grading.showing.sanitising import sanitised
 MAX_FORMULA = 3000
 _MACRO = re.compile(r"\\(def|(re)?new(command|environment))\b")  # can expand without end
 _ALIGNED = re.compile(r"\{(aligned|align|eqnarray|gather|gathered)\*?\}")
+# \(x\) and \[x = 1\], also with the doubled backslashes that JupyterLab asks for. \[1\] is text.
+_BRACKETS = re.compile(
+    rf"(\\\\?)(?:\((?P<inline>.{{1,{MAX_FORMULA}}}?)\1\)"
+    rf"|\[(?![\w ,.]*\1\])(?P<display>.{{1,{MAX_FORMULA}}}?)\1\])",
+    re.DOTALL,
+)
 _EQUATION = re.compile(r"\\(begin|end)\{equation\*?\}")
 
 
@@ -37,10 +44,21 @@ def _dollars(tex: str, options: dict[str, Any]) -> str:
     return mathml(tex, options["display_mode"])
 
 
+def _brackets(state: StateInline, silent: bool) -> bool:
+    if not (found := _BRACKETS.match(state.src, state.pos, state.posMax)):
+        return False
+    if not silent:
+        kind = "math_inline" if found["inline"] else "math_inline_double"
+        state.push(kind, "math", 0).content = found["inline"] or found["display"]
+    state.pos = found.end()
+    return True
+
+
 def _parser(**options: bool) -> MarkdownIt:
+    parser = MarkdownIt("commonmark", options)
+    parser.inline.ruler.before("escape", "brackets", _brackets)
     return (
-        MarkdownIt("commonmark", options)
-        .enable(["table", "strikethrough"])
+        parser.enable(["table", "strikethrough"])
         .use(dollarmath_plugin, renderer=_dollars, double_inline=True, allow_labels=False)
         .use(amsmath_plugin, renderer=lambda tex: mathml(tex, display=True))
     )

@@ -18,6 +18,7 @@ MAX_OUTPUTS = 100  # of one cell
 MAX_TEXT = 20_000  # characters of one printout
 MAX_MARKUP = 100_000  # characters of Markdown or HTML in one piece, pictures aside
 MAX_NOTEBOOK_MARKUP = 1_000_000
+MAX_DOCUMENT = 5_000_000  # bytes
 MAX_DISPLAYED = 100  # formulas in one piece: the parser's time grows with their square
 
 PICTURE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp", "image/svg+xml")
@@ -41,6 +42,20 @@ class Viewer:
             return self.markdown(reading.added, reading.cell.attachments)
         return verbatim(reading.added) + "".join(self.outputs(reading.cell))
 
+    def document(self, name: str, path: Path) -> str:
+        """A file that was handed in beside the notebook."""
+        heading = note(f"The student also handed in {name}.")
+        if path.stat().st_size > MAX_DOCUMENT:
+            return heading + note("It is too large for this page. Ask the instructor for it.")
+        if picture := self._picture(name, None):
+            return f'{heading}<img alt="{escape(name)}" src="{picture}">'
+        if path.suffix.lower() in (".txt", ".md", ".tex"):
+            return heading + _printout(path.read_text(encoding="utf-8-sig", errors="replace"))
+        address = (
+            f"data:application/octet-stream;base64,{base64.b64encode(path.read_bytes()).decode()}"
+        )
+        return f'{heading}<p><a download="{escape(path.name)}" href="{address}">Download it</a></p>'
+
     def text(self, cell: Cell) -> str:
         if cell.kind == "markdown":
             return self.markdown(cell.source, cell.attachments)
@@ -61,7 +76,14 @@ class Viewer:
         if len(pieces) > MAX_OUTPUTS:
             cut = len(pieces) - MAX_OUTPUTS
             shown.append(note(f"{cut:,} more outputs are cut: the limit is {MAX_OUTPUTS} a cell."))
-        return [storable(html) for html in shown if html]
+        if not any(shown):
+            return []
+        # Anyone can type an output into a notebook's file, so none may pass for the grader's own.
+        label = "Saved by the student, and not run again:"
+        if not cell.execution_count:
+            label = "The notebook has no record of running this cell, yet it saved this:"
+        frame = '<div style="border-left:3px dashed #767676;padding-left:8px">{}</div>'
+        return [frame.format(f"<small>{label}</small>" + storable("".join(shown)))]
 
     def _output(self, piece: list[Any]) -> str:
         """One output, or a run of printed ones."""

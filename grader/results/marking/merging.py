@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from grader.authoring.rubrics import Question
-from grader.bridge.judgements import Item, Judgement, Judgements, Record, standing
 from grader.results.marking.marks_file import Edit, ItemEdit, MarksFile
 from grader.results.marks import Mark
+from grader.store.judgements import Item, Judgement, Judgements, Record, standing
 
 AnyEdit = TypeVar("AnyEdit", Edit, ItemEdit)
 
@@ -39,10 +39,10 @@ class Merge:
         self.outcome = Outcome()
 
     def take(self, files: Sequence[MarksFile]) -> Outcome:
-        item_edits = [(file, edit) for file in files for edit in file.item_edits]
+        item_edits = [(file, edit) for file in files for edit in file.rubric]
         for file, item_edit in _newest(item_edits, lambda edit: (edit.question, edit.name)):
             self._take_item(file, item_edit)
-        edits = [(file, edit) for file in files for edit in file.edits]
+        edits = [(file, edit) for file in files for edit in file.marks]
         for file, edit in _newest(edits, lambda edit: (edit.student, edit.question)):
             self._take_mark(file, edit)
         return self.outcome
@@ -75,7 +75,8 @@ class Merge:
         now, merged = standing(record, cell), record.merged if record else {}
         if edit.time <= merged.get(file.browser, -1):
             return
-        new = edit.judgement
+        new = edit.mark
+        given = new or Judgement([], 0.0, edit.comment)
         if new and (unknown := set(new.met) - question.items.keys()):
             lost = f"the rubric item {min(unknown)}, which is gone"
             self.outcome.outdated.append(f"{where}: {_who(file.marker)} used {lost}.")
@@ -88,10 +89,9 @@ class Merge:
                 f"{where}: it has {_told(question, now, cell.comment)} from "
                 f"{_who(author.marker) if author else 'formgrader'}, "
                 f"but {file.marker or 'this file'} gave "
-                f"{_told(question, new, new.comment if new else '')}."
+                f"{_told(question, new, given.comment)}."
             )
             return
-        given = new or Judgement([], 0.0, "")
         record = Record(
             **vars(given),
             score=question.score(given.met, given.extra) if new else None,

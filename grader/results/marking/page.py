@@ -9,7 +9,7 @@ from typing import Any
 
 from grader.authoring.labs import Lab
 from grader.authoring.rubrics import Question
-from grader.bridge.judgements import Judgements, standing
+from grader.grading.elsewhere import documents, other_text
 from grader.grading.marked_notebook import boxed
 from grader.grading.showing.markdown import remark_html
 from grader.grading.showing.sanitising import note
@@ -20,6 +20,7 @@ from grader.results.marking.marks_file import FORMAT_VERSION
 from grader.results.marking.pictures import Pictures
 from grader.results.marks import Mark
 from grader.results.pages import render
+from grader.store.judgements import Judgements, standing
 
 MAX_STUDENTS = 500  # on one page, which holds all of their plots
 SCRIPTS = ("marking_store.js", "marking_page.js")
@@ -155,7 +156,10 @@ class MarkingPages:
 def _answer(work: Work | None, question: str, viewer: Viewer) -> str:
     if not work:
         return note("The submitted file cannot be read now. Formgrader shows this answer.")
-    if work.written[question] or not work.stray_prose:
-        return viewer.answer(work.prose, question)
-    why = "Nothing is under this question. The answer may be in the student's other text:"
-    return note(why) + "".join(map(viewer.added, work.prose.loose))
+    html = viewer.answer(work.prose, question)
+    if not html and (found := other_text(work, question)):
+        html = note(
+            "Nothing is under this question. The answer may be in the student's other text:"
+        )
+        html += "".join(map(viewer.added, found))
+    return html + "".join(viewer.document(name, path) for name, path in documents(work).items())

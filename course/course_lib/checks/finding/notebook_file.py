@@ -17,8 +17,9 @@ class Cell:
     kind: str
     source: str
     grade_id: str
-    outputs: Any  # this and the next are as saved, and may be anything
+    outputs: Any  # this and the rest are as saved, and may be anything
     attachments: Any = None
+    execution_count: Any = None
 
 
 def read_cells(path: Path) -> list[Cell]:
@@ -52,8 +53,8 @@ def _cell(saved: dict[str, Any]) -> Cell:
             pass
         case _:
             grade_id = ""
-    kind = str(saved["cell_type"])
-    return Cell(kind, storable(source), grade_id, saved.get("outputs"), saved.get("attachments"))
+    as_saved = map(saved.get, ("outputs", "attachments", "execution_count"))
+    return Cell(str(saved["cell_type"]), storable(source), grade_id, *as_saved)
 
 
 def storable(text: str) -> str:

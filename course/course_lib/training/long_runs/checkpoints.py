@@ -14,20 +14,12 @@ from course_lib.files import atomic_writer
 from course_lib.models.moe import MoEModel
 from course_lib.training.long_runs import script_checkpoints
 from course_lib.training.long_runs.settings import Settings
+from course_lib.versioned import Damaged, require_known_version
 
 # Version 2 added the settings `router` and `gelu`, and 3 `renormalise`. Each has a default.
 FORMAT_VERSION = 3
 
 Checkpoint = dict[str, Any]
-
-
-class Damaged(CourseError):
-    """A checkpoint cannot be read, so another beside it may be tried."""
-
-
-def require_known_version(contents: dict[str, Any], path: Path) -> None:
-    if contents.get("format_version", 0) > FORMAT_VERSION:
-        raise CourseError(f"{path} was written by a newer release of the course. Upgrade it.")
 
 
 def write_checkpoint(path: Path, contents: Checkpoint) -> None:
@@ -54,7 +46,7 @@ def read_checkpoint(path: Path) -> Checkpoint:
             f"{path} is damaged, is not a checkpoint of this model, or holds pickled code, "
             f"which is never run ({type(error).__name__})."
         ) from error
-    require_known_version(contents, path)
+    require_known_version(contents["format_version"], FORMAT_VERSION, path)
     return contents
 
 

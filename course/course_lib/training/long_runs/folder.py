@@ -9,18 +9,23 @@ from typing import Any
 
 from filelock import BaseFileLock, FileLock, Timeout
 
+from course_lib import versioned
 from course_lib.errors import CourseError
 from course_lib.files import write_atomically
-from course_lib.training.long_runs.checkpoints import (
-    FORMAT_VERSION,
-    Checkpoint,
-    Damaged,
-    read_checkpoint,
-    require_known_version,
-)
+from course_lib.training.long_runs import checkpoints
+from course_lib.training.long_runs.checkpoints import Checkpoint, read_checkpoint
 from course_lib.training.telemetry import Row
+from course_lib.versioned import Damaged
 
 RUNS = Path("runs")
+
+
+@dataclass(frozen=True)
+class Start:
+    """What run.json holds."""
+
+    settings: dict[str, Any]
+    tokens: str  # their SHA-256 sum
 
 
 @dataclass(frozen=True)
@@ -96,36 +101,31 @@ class RunFolder:
             leftover.unlink()
         return lock
 
-    def write_start(self, settings: dict[str, Any], tokens_sha256: str) -> None:
-        start = {"format_version": FORMAT_VERSION, "settings": settings, "tokens": tokens_sha256}
-        write_atomically(self.path / "run.json", json.dumps(start, indent=1))
+    def write_start(self, start: Start) -> None:
+        versioned.save(self.path / "run.json", start, checkpoints.FORMAT_VERSION)
 
-    def read_start(self) -> dict[str, Any]:
-        start = self._read("run.json")
-        if not isinstance(start, dict) or not {"settings", "tokens"} <= start.keys():
-            raise CourseError(f"{self.path / 'run.json'} does not hold a run's settings.")
-        require_known_version(start, self.path / "run.json")
-        return start
+    def read_start(self) -> Start:
+        return versioned.load(self._file("run.json"), Start, checkpoints.FORMAT_VERSION)
 
     def write_telemetry(self, rows: list[Row]) -> None:
         write_atomically(self.path / "telemetry.json", json.dumps(rows))
 
     def read_telemetry(self) -> list[Row]:
-        rows = self._read("telemetry.json")
+        path = self._file("telemetry.json")
+        try:
+            rows = json.loads(path.read_bytes())
+        except ValueError as error:
+            raise Damaged(f"{path} is damaged: {error}") from error
         needed = {"step", "lm_loss", "null_ratio", "zero_compute_ratio", "expert_counts"}
         listed = isinstance(rows, list) and rows
         if not listed or not all(isinstance(row, dict) and needed <= row.keys() for row in rows):
-            raise CourseError(f"{self.path / 'telemetry.json'} holds no training steps.")
+            raise CourseError(f"{path} holds no training steps.")
         return rows
 
-    def _read(self, name: str) -> Any:
-        path = self.path / name
-        if not path.is_file():
+    def _file(self, name: str) -> Path:
+        if not (path := self.path / name).is_file():
             raise CourseError(f"{self.path} has no {name}, so it is not the folder of a run.")
-        try:
-            return json.loads(path.read_bytes())
-        except ValueError as error:
-            raise CourseError(f"{path} is damaged: {error}") from error
+        return path
 
 
 def _run_numbers() -> list[int]:

@@ -2,13 +2,11 @@
 
 import re
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
-from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from dateutil import parser
 
 from course_lib.errors import CourseError
-from grader.grading.submission import TIMESTAMP
 
 EXAMPLE = '"2027-02-01 23:59 Europe/Berlin", or +01:00 or UTC for the zone'
 # CST, IST and BST are left out: each is in wide use for several offsets.
@@ -86,19 +84,6 @@ def _zone(name: str) -> tzinfo:
     )
 
 
-def timestamp_of(folder: Path) -> datetime | None:
-    """When a submission says that it was handed in. As in nbgrader, no zone means UTC."""
-    path = folder / TIMESTAMP
-    if not path.is_file() or path.is_symlink():
-        return None
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        text = file.read(200).strip()
-    try:
-        return read_time(text, default_zone="UTC")
-    except CourseError as error:
-        raise CourseError(f"{TIMESTAMP} holds no date that can be trusted: {error}") from None
-
-
 def read_duration(text: str) -> float:
     """Seconds, from "36h", "1d 12h" or Moodle's "2 days 3 hours"."""
     words = " ".join(text.lower().split())
@@ -113,5 +98,5 @@ def duration_in_words(seconds: float) -> str:
     for unit in ("day", "hour", "min", "sec"):
         count, left = divmod(left, _SECONDS[unit])
         if count:
-            parts.append(f"{count} {unit}{'s' * (count > 1)}")
+            parts.append(f"{count} {unit}{'s' if count > 1 else ''}")
     return " ".join(parts) or "0 secs"

@@ -2,11 +2,10 @@
 
 import re
 import unicodedata
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 
-from nbgrader.api import Gradebook
-
-from grader.bridge.records import read_record, write_record
+from grader.store.history import MOODLE, Origin
 
 # The kinds of id, from the most lasting to the least.
 CANVAS_ID, LOGIN, ID_NUMBER, EMAIL, NAME = KINDS = ("canvas", "login", "number", "email", "name")
@@ -16,6 +15,7 @@ CANVAS_ID, LOGIN, ID_NUMBER, EMAIL, NAME = KINDS = ("canvas", "login", "number",
 class Person:
     name: str
     ids: dict[str, str]  # by kind
+    former: list[str] = field(default_factory=list)  # ids that they were once known by
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,9 @@ class Participant:
     student: str  # the person's id; the row's number if the worksheet does not say who it is
     name: str
     title: str  # "Participant" in the course's language: everyone's name under blind marking
-    group: str
+    group: str  # whose work is theirs
+    moved_to: str | None = None  # their group since that work was handed in, if it is another
+    former_names: tuple[str, ...] = ()
 
 
 @dataclass
@@ -34,24 +36,26 @@ class Roster:
     participants: dict[str, dict[str, Participant]] = field(default_factory=dict)  # lab, number
     teams: dict[str, list[list[str]]] = field(default_factory=dict)  # by lab
 
-    @classmethod
-    def load(cls, gradebook: Gradebook) -> "Roster":
-        saved = read_record(gradebook, "roster", "", "class") or asdict(cls())
-        people = {student: Person(**person) for student, person in saved["people"].items()}
-        participants = {
-            lab: {number: Participant(**row) for number, row in rows.items()}
-            for lab, rows in saved["participants"].items()
-        }
-        return cls(people, participants, saved["teams"])
-
-    def save(self, gradebook: Gradebook) -> None:
-        write_record(gradebook, "roster", "", "class", asdict(self))
-
     def team_up(self, lab: str, members: list[str]) -> None:
         """They leave the teams that they were in."""
         self.leave_team(lab, set(members))
         if len(members) > 1:
             self.teams[lab].append(members)
+
+    def merge(self, twin: str, student: str) -> None:
+        """Two people turn out to be one, who keeps the id `student`."""
+        person, other = self.people[student], self.people.pop(twin)
+        person.ids, person.former = other.ids | person.ids, [*person.former, twin, *other.former]
+        for rows in self.participants.values():
+            rows |= {n: replace(r, student=student) for n, r in rows.items() if r.student == twin}
+
+    def known_as(self, name: str) -> set[str]:
+        """Everyone who has, or once had, this id."""
+        return {
+            student
+            for student, person in self.people.items()
+            if comparable(name) in map(comparable, [student, *person.ids.values(), *person.former])
+        }
 
     def leave_team(self, lab: str, students: set[str]) -> None:
         rest = ([m for m in team if m not in students] for team in self.teams.get(lab, []))
@@ -76,15 +80,23 @@ class Worksheet:
     def is_group(self, name: str) -> bool:
         return words(name) in self.groups
 
-    def numbers_behind(self, number: str, name: str) -> list[str]:
-        """Empty if that is not certain."""
+    def rows_of(self, origins: Iterable[Origin]) -> list[str]:
+        """The participants' numbers, under any name that the folder has had. Empty if unsure."""
+        from_moodle = (origin for origin in origins if origin.source == MOODLE)
+        return next(filter(None, (self._behind(o.number, o.name) for o in from_moodle)), [])
+
+    def _behind(self, number: str, name: str) -> list[str]:
         if groups := self.groups.get(words(name)):
             return groups.get(name) or (next(iter(groups.values())) if len(groups) == 1 else [])
-        if row := self.rows.get(number):
-            given, listed = set(words(name)), set(words(row.name))
+        if not (row := self.rows.get(number)):
+            return []
+        given = set(words(name))
+        for listed in (set(words(each)) for each in (row.name, *row.former_names)):
             if row.group and not (given and listed):
-                return []
-            if given <= listed or listed <= given or words(name) == words(row.title):
+                continue
+            # Outside a team assignment, part of a name is enough: a surname may have changed.
+            is_renamed = not row.group and any(len(word) > 1 for word in given & listed)
+            if given <= listed or listed <= given or is_renamed or words(name) == words(row.title):
                 return [number]
         return []
 

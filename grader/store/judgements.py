@@ -2,16 +2,14 @@
 
 import json
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 
 from nbgrader.api import Gradebook
 
 from course_lib.errors import CourseError
 from grader.bridge.gradebook import find_submission
-from grader.bridge.ledger import CellMark, Ledger
-from grader.bridge.records import read_record, read_records, write_record
-
-KIND, ITEM_EDITS = "rubric", "rubric-edits"
+from grader.store.ledger import CellMark, Ledger
+from grader.store.records import Records
 
 
 @dataclass(frozen=True)
@@ -58,6 +56,10 @@ class Record:
         return self.score is not None and self.score == cell.typed
 
 
+_RUBRIC_MARKS = Records("rubric", Record)  # by student, question and answer
+_ITEM_EDITS = Records("rubric-edits", dict)  # by question
+
+
 class Judgements:
     """Those of one lab. Nothing here commits."""
 
@@ -66,21 +68,20 @@ class Judgements:
 
     def record(self, student: str, question: str, cell: CellMark) -> Record | None:
         key = json.dumps([student, question, cell.answer], ensure_ascii=False)
-        saved = read_record(self.ledger.gradebook, KIND, self.ledger.lab, key)
-        return Record(**saved) if saved else None
+        return _RUBRIC_MARKS.get(self.ledger.gradebook, self.ledger.lab, key)
 
     def give(self, student: str, question: str, cell: CellMark, record: Record) -> None:
         self.ledger.give_mark(student, question, cell.answer, record.score, record.comment)
         key = json.dumps([student, question, cell.answer], ensure_ascii=False)
-        write_record(self.ledger.gradebook, KIND, self.ledger.lab, key, asdict(record))
+        _RUBRIC_MARKS.put(self.ledger.gradebook, self.ledger.lab, key, record)
 
     def item_edits(self, question: str) -> dict[str, int]:
         """For each "BROWSER ITEM", the time of its last edit of the rubric that was taken in."""
-        return read_record(self.ledger.gradebook, ITEM_EDITS, self.ledger.lab, question) or {}
+        return _ITEM_EDITS.get(self.ledger.gradebook, self.ledger.lab, question) or {}
 
     def note_item_edit(self, question: str, key: str, time: int) -> None:
         edits = self.item_edits(question) | {key: time}
-        write_record(self.ledger.gradebook, ITEM_EDITS, self.ledger.lab, question, edits)
+        _ITEM_EDITS.put(self.ledger.gradebook, self.ledger.lab, question, edits)
 
     def follow(self, rubrics: Mapping[str, Rubric], only: str | None = None) -> int:
         """Gives every mark, or one student's, the points of its items. Returns how many moved."""
@@ -120,6 +121,6 @@ def _records(
     gradebook: Gradebook, lab: str, questions: Collection[str]
 ) -> Iterator[tuple[list[str], Record]]:
     """Each with its student, question and answer."""
-    for key, saved in read_records(gradebook, KIND, lab).items():
+    for key, record in _RUBRIC_MARKS.all(gradebook, lab).items():
         if (place := json.loads(key))[1] in questions:
-            yield place, Record(**saved)
+            yield place, record

@@ -4,16 +4,14 @@ Nothing here commits, so a caller's marks and their basis are saved together or 
 """
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 
-from nbgrader.api import Comment, Grade, Gradebook, SubmittedAssignment, new_uuid
-from nbgrader.coursedir import CourseDirectory
+from nbgrader.api import Comment, Grade, SubmittedAssignment, new_uuid
 
 from course_lib.errors import CourseError
-from grader.bridge.basis import Answer, Basis, EarlierMark, basis_from_release_0_1, points_for
 from grader.bridge.gradebook import find_submission, lock_for_writing
-from grader.bridge.records import read_record, write_record
-from grader.course import notebook_of
+from grader.store.attempts import Attempts
+from grader.store.basis import Answer, Basis, EarlierMark, points_for
 
 MAX_KEPT_CHARACTERS = 10_000  # of an answer, to show beside the mark that it once had
 
@@ -39,12 +37,13 @@ class Move:
     cell: str
     before: float | None
     after: float | None
+    typed: float | None = None  # a person's mark, which stays, and is now below the tests'
 
 
 class Ledger:
-    def __init__(self, course: CourseDirectory, gradebook: Gradebook, lab: str) -> None:
-        self.course, self.gradebook, self.lab = course, gradebook, lab
-        notebook = gradebook.find_notebook(lab, lab)
+    def __init__(self, attempts: Attempts) -> None:
+        self.attempts, self.gradebook, self.lab = attempts, attempts.gradebook, attempts.lab
+        notebook = self.gradebook.find_notebook(self.lab, self.lab)
         self.max_scores = {cell.name: cell.max_score for cell in notebook.grade_cells}
         self._grade_ids = {cell.id: cell.name for cell in notebook.grade_cells}
         # An exercise has its mark on the cell test_NAME, and its comment on the cell NAME.
@@ -54,14 +53,9 @@ class Ledger:
         }
 
     def basis(self, submission: SubmittedAssignment) -> Basis | None:
-        return self._load(submission) or basis_from_release_0_1(
-            notebook_of(self.course, "autograded", self.lab, submission.student_id)
-        )
-
-    def adopt(self, submission: SubmittedAssignment) -> None:
-        """Saves a basis that so far follows only from the files of release 0.1.0."""
-        if not self._load(submission) and (basis := self.basis(submission)):
-            self._save(submission, basis)
+        history = self.attempts[submission.student_id]
+        # nbgrader can remove a submission, and knows nothing of its record.
+        return history.basis if history.submission == submission.id else None
 
     def cells(self, submission: SubmittedAssignment, basis: Basis) -> dict[str, CellMark]:
         marks = {}
@@ -113,6 +107,10 @@ class Ledger:
             moved = before is not None and before != after and grade.manual_score is None
             if moved or (cell not in old.answers and self.max_scores[cell]):
                 moves.append(Move(cell, before, after))
+            elif (typed := grade.manual_score) is not None and max(typed, before or 0) < (
+                after or 0
+            ):
+                moves.append(Move(cell, before, after, typed))
         return moves
 
     def record(self, submission: SubmittedAssignment, new: Basis, blank: set[str]) -> None:
@@ -135,22 +133,22 @@ class Ledger:
             comment.auto_comment = "No response." if cell in blank else None
             if earlier and waits:
                 comment.auto_comment = _reminder(earlier)
-        self._save(submission, new)
+        history = self.attempts[submission.student_id]
+        history.basis, history.submission, history.failure = new, submission.id, ""
+        self.note_scores(submission.student_id, new)
+
+    def note_scores(self, student: str, examined: Basis) -> None:
+        """Keeps what the tests gave an attempt, so that the student's attempts can be compared."""
+        attempt = self.attempts[student].attempts[examined.attempt - 1]
+        attempt.tests = examined.tests
+        attempt.answers = {cell: replace(a, text="") for cell, a in examined.answers.items()}
+        self.attempts.save(student)
 
     def rescale(self, submission: SubmittedAssignment, basis: Basis) -> None:
         """An automatic mark is a share of its cell's points, so it follows when they change."""
         for cell, (grade, _) in self._rows(submission).items():
             if cell in basis.answers and grade.auto_score is not None:
                 grade.auto_score = self._points(cell, basis.answers[cell])
-
-    def _load(self, submission: SubmittedAssignment) -> Basis | None:
-        saved = read_record(self.gradebook, "basis", self.lab, submission.student_id)
-        # nbgrader can remove a submission, and knows nothing of its record.
-        return Basis.from_json(saved) if saved and saved["submission"] == submission.id else None
-
-    def _save(self, submission: SubmittedAssignment, basis: Basis) -> None:
-        content = {"submission": submission.id, **asdict(basis)}
-        write_record(self.gradebook, "basis", self.lab, submission.student_id, content)
 
     def _points(self, cell: str, answer: Answer) -> float | None:
         return None if answer.share is None else points_for(answer.share, self.max_scores[cell])
@@ -190,7 +188,7 @@ class Ledger:
 
 def _entered(cell: str, grade: Grade, comment: Comment, basis: Basis) -> EarlierMark:
     answer = basis.answers[cell]
-    given_for = basis.attempt, basis.tests, answer.digest, answer.share, answer.text
+    given_for = basis.files, basis.tests, answer.digest, answer.share, answer.text
     entered = grade.manual_score, grade.extra_credit, comment.manual_comment or None
     return EarlierMark(cell, *given_for, *entered)
 

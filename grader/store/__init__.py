@@ -1,0 +1,1 @@
+"""All that a course stores: its students, attempts, marks and settings."""
