@@ -7,6 +7,7 @@ dependencies:
   - python>=3.11,<3.14
   - certifi
   - filelock>=3.13
+  - huggingface_hub>=0.30
   - ipywidgets>=8.1
   - jinja2>=3.1
   - jupyterlab>=4.2
@@ -26,8 +27,10 @@ dependencies:
   - python-dateutil>=2.9
   - python-tzdata
   - pytorch-cpu>=2.6
+  - safetensors>=0.4.3
   - tiktoken>=0.11
   - tqdm>=4.66
+  - transformers>=4.50
   - pip
   - pip:
       - --editable .

@@ -17,7 +17,6 @@ from pathlib import Path
 from course_lib.checks.finding.answers import grade_notebook
 from course_lib.checks.finding.notebook_file import Cell
 from course_lib.checks.judging.results import Result
-from grader.authoring.answer_key import trusted_runner
 from grader.authoring.labs import lab_ids, load_lab
 from grader.course import open_course
 from grader.grading.examiner import hidden_test
@@ -57,10 +56,10 @@ def measure(name: str, tests: dict[str, HiddenTest], pool: SandboxPool | None, s
     for number, answer in enumerate(answers):
         test, code = tests[answer["exercise"]], answer["code"]
         start = time.process_time()
-        graded = test.grade(trusted_runner(test.name, code))
+        graded = test.grade(test.key.runner(code))
         spent = time.process_time() - start
         if pool:
-            checked = test.self_check.grade(trusted_runner(test.name, code))
+            checked = test.self_check.grade(test.key.runner(code))
             graded = pool.submit(partial(in_sandbox, test, code)).result()
             tally["check and grader differ in diagnosis"] += checked.mistakes != graded.mistakes
             tally["check and grader differ in mark"] += checked.share != graded.share

@@ -11,7 +11,6 @@ from mutants import mutants
 
 from course_lib.checks.judging.comparison import Comparison
 from course_lib.checks.probing.tasks import Observe
-from grader.authoring.answer_key import trusted_runner
 from grader.authoring.labs import Lab, lab_ids, load_lab
 from grader.authoring.self_checks import answer_key, recorded_check
 from grader.course import open_course
@@ -27,17 +26,14 @@ def measure(lab: Lab, name: str, seeds: int) -> tuple[Counter[str], list[str]]:
 
     key = answer_key(lab, name)
     check = recorded_check(lab, key) or key.record()
-    checked = {
-        id: check.grade(trusted_runner(name, entry.code))
-        for id, entry in key.catalogue.wrong.items()
-    }
+    checked = {id: check.grade(key.runner(entry.code)) for id, entry in key.catalogue.wrong.items()}
     for seed in range(seeds):
         test = HiddenTest(key, check, seed)
         for style, code in key.catalogue.right.items():
-            passed = test.grade(trusted_runner(name, code)).passed
+            passed = test.grade(key.runner(code)).passed
             count("right answers with full marks", passed, f"{style} fails on seed {seed}")
         for id, entry in key.catalogue.wrong.items():
-            result = test.grade(trusted_runner(name, entry.code))
+            result = test.grade(key.runner(entry.code))
             count("wrong answers that lose points", not result.passed, f"{id} passes seed {seed}")
             count("and are named", list(result.mistakes) == [id], f"{id} misnamed on seed {seed}")
             alike = result.share == checked[id].share
@@ -45,7 +41,7 @@ def measure(lab: Lab, name: str, seeds: int) -> tuple[Counter[str], list[str]]:
 
     test = HiddenTest(key, check, 0)
     for code, change in mutants(key.answer).items():
-        runner = trusted_runner(name, code)
+        runner = key.runner(code)
         observations = Observe(key.probe, test.cases).run(runner)
         fails_hidden = Comparison.of(key.exercise, test.cases, observations, test.expected).wrong
         fails_check = check.compare(runner).wrong

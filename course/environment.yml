@@ -7,6 +7,7 @@ dependencies:
   - python>=3.11,<3.14
   - certifi
   - filelock>=3.13
+  - huggingface_hub>=0.30
   - ipywidgets>=8.1
   - jupyterlab>=4.2
   - matplotlib-base>=3.9
@@ -15,8 +16,10 @@ dependencies:
   - psutil>=5.9
   - pydantic>=2.7
   - pytorch-cpu>=2.6
+  - safetensors>=0.4.3
   - tiktoken>=0.11
   - tqdm>=4.66
+  - transformers>=4.50
   - pip
   - pip:
       - --editable .

@@ -16,10 +16,9 @@ from nbgrader.apps import nbgraderapp
 from nbgrader.coursedir import CourseDirectory
 
 from grader import commands
-from grader.authoring.answer_key import AnswerKey, trusted_runner
 from grader.authoring.catalogue import load_catalogue
 from grader.authoring.labs import grade_id, lab_ids, load_lab, notebook_bytes, read_notebook
-from grader.authoring.self_checks import recorded_check
+from grader.authoring.self_checks import answer_key, recorded_check
 from grader.course import open_course
 from grader.grading.hidden import HiddenTest
 from grader.grading.synthetic import worked
@@ -123,18 +122,18 @@ def wrong(name, mistake):
 
 @cache
 def hidden_test(name, seed=1):
-    key = AnswerKey(ROOT / "exercises" / name, ANSWERS[name])
     (lab,) = (lab for lab in LABS.values() if name in lab.answers)
+    key = answer_key(lab, name)
     return HiddenTest(key, recorded_check(lab, key) or key.record(), seed)
 
 
 def graded(name, code):
     """The hidden test's result for one tidy cell, without the sandbox."""
-    return hidden_test(name).grade(trusted_runner(name, code))
+    return hidden_test(name).grade(hidden_test(name).key.runner(code))
 
 
 def self_checked(name, code):
-    return hidden_test(name).self_check.grade(trusted_runner(name, code))
+    return hidden_test(name).self_check.grade(hidden_test(name).key.runner(code))
 
 
 def cell(content, name):

@@ -37,25 +37,28 @@ PROBE_FILE = "probe.py"
 _ONE_AT_A_TIME = threading.RLock()  # a probe seeds the global generators
 
 
-def trusted_runner(name: str, code: str) -> Runner:
-    """For the course's own code only: it runs here, unconfined."""
+def trusted_runner(name: str, code: str, earlier: Sequence[str] = ()) -> Runner:
+    """For the course's own code only: it runs here, unconfined, after the `earlier` cells."""
 
     def run(task: Task) -> Any:
         namespace = {"math": math, "torch": torch, "nn": torch.nn, "F": torch.nn.functional}
         namespace |= {"__name__": "__main__", "print": lambda *_, **__: None}  # type: ignore[dict-item]
-        filename = f"<{name}>"
         with _ONE_AT_A_TIME:
-            linecache.cache[filename] = len(code), None, code.splitlines(keepends=True), filename
-            # Annotations stay unevaluated, so `model: TinyGPT` needs no TinyGPT.
-            exec(compile(code, filename, "exec", __future__.annotations.compiler_flag), namespace)
+            for number, cell in enumerate([*earlier, code]):
+                filename = f"<{name} {number}>"
+                linecache.cache[filename] = len(cell), None, cell.splitlines(True), filename
+                # Annotations stay unevaluated, so `model: TinyGPT` needs no TinyGPT.
+                flags = __future__.annotations.compiler_flag
+                exec(compile(cell, filename, "exec", flags), namespace)
             return task(namespace[name], namespace)  # type: ignore[arg-type]
 
     return run
 
 
 class AnswerKey:
-    def __init__(self, folder: Path, answer: str) -> None:
-        """`folder` is exercises/NAME, and `answer` the solution cell."""
+    def __init__(self, folder: Path, answer: str, earlier: Sequence[str] = ()) -> None:
+        """`folder` is exercises/NAME, `answer` the solution cell, and `earlier` those above it."""
+        self.earlier = earlier
         torch.set_num_threads(1)  # as in the sandbox; the probes' tensors are tiny
         self.name, self.answer, self.catalogue = folder.name, answer, load_catalogue(folder)
         try:
@@ -68,6 +71,10 @@ class AnswerKey:
         texts = self.probe, catalogue.read_text(encoding="utf-8-sig") if catalogue.exists() else ""
         self.digest = hashlib.sha256("\0".join(texts).encode()).hexdigest()[:16]
         self.public_facts = self.expected(self.public_cases)
+
+    def runner(self, code: str) -> Runner:
+        """Runs the code as if it stood in the solution cell."""
+        return trusted_runner(self.name, code, self.earlier)
 
     def facts(self, code: str, cases: Sequence[Case]) -> list[Facts]:
         pairs = zip(cases, self._observe(code, cases), strict=True)
@@ -84,7 +91,7 @@ class AnswerKey:
 
     def _observe(self, code: str, cases: Sequence[Case]) -> list[Observation]:
         try:
-            return Observe(self.probe, cases).run(trusted_runner(self.name, code))
+            return Observe(self.probe, cases).run(self.runner(code))
         except Exception as error:
             cause = "" if error.args == (self.name,) else f" {error!r}"
             raise CourseError(
@@ -153,7 +160,7 @@ class AnswerKey:
     def _blind_spots(self, check: SelfCheck) -> Iterator[str]:
         for what, (code, advice) in non_answers(self.name, self.answer).items():
             try:
-                comparison = check.compare(trusted_runner(self.name, code))
+                comparison = check.compare(self.runner(code))
             except NotImplementedError:
                 yield (
                     "the cell that students get would stop with NotImplementedError as soon as it "
@@ -166,9 +173,7 @@ class AnswerKey:
 
     def _contradictions(self, check: SelfCheck) -> Iterator[str]:
         for style, code in self.catalogue.right.items():
-            if not (
-                result := judge(self.name, check.compare(trusted_runner(self.name, code)))
-            ).passed:
+            if not (result := judge(self.name, check.compare(self.runner(code)))).passed:
                 yield (
                     f"the answer key fails its own tests: it disagrees with the right answer "
                     f"{style!r}. Correct one of them, or delete {style!r} from {CATALOGUE_FILE}.\n"

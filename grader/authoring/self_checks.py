@@ -51,7 +51,8 @@ def answer_key(lab: Lab, name: str) -> AnswerKey:
             f"{lab.id} has the exercise {name}, but exercises/{name}/{PROBE_FILE} is missing. If "
             "you renamed the exercise, rename its folder too. To add one, use `lmgrader new`."
         )
-    return AnswerKey(lab.exercises / name, lab.answers[name])
+    earlier = list(lab.answers.values())[: list(lab.answers).index(name)]
+    return AnswerKey(lab.exercises / name, lab.answers[name], earlier)
 
 
 def self_check_files(lab: Lab) -> dict[str, str]:

@@ -11,7 +11,6 @@ from course_lib.checks.lab_checks import known_labs
 from course_lib.checks.probing.observations import says_out_of_memory
 from course_lib.checks.wording.panels import as_text
 from course_lib.errors import CourseError
-from grader.authoring.answer_key import trusted_runner
 from grader.authoring.labs import Lab
 from grader.authoring.self_checks import answer_key, check_for_grading
 from grader.grading.hidden import HiddenTest
@@ -34,7 +33,7 @@ class Examiner:
         in_the_sandbox = pool.submit(partial(self._grade, key))
         for test in self.tests.values():
             for style, code in list(test.key.catalogue.right.items())[:1]:
-                result = test.grade(trusted_runner(test.name, code))
+                result = test.grade(test.key.runner(code))
                 _require_pass(result, f"the catalogue's right answer {style!r}")
         for result in in_the_sandbox.result().values():
             _require_pass(result, "itself, when run in the sandbox")

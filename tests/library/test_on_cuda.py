@@ -56,7 +56,8 @@ def test_a_run_moves_between_devices(first, then):
 @pytest.mark.parametrize("experts", [8, 32], ids=["masked", "grouped"])
 def test_a_compiled_run_follows_the_cpu(monkeypatch, capsys, experts):
     monkeypatch.setattr(devices, "STEPS_THAT_REPAY_COMPILING", 1)
-    flags = *SMALL, "--steps", 60, "--n_experts", experts
+    # At a gain of 0.5, the controller of 32 experts swings, and magnifies what bf16 rounds off.
+    flags = *SMALL, "--steps", 60, "--n_experts", experts, "--budget_rate", 0.1
     lmcourse(*flags, "--device", "cpu", "--precision", "fp32", "--output_dir", "cpu")
     lmcourse(*flags, "--output_dir", "gpu")
     assert capsys.readouterr().out.count("Compiling") == 1

@@ -75,7 +75,8 @@ class Diagnostician:
         edit = findings.first("edit")
         if edit and edit.detail in SLIPS and findings.repaired:
             said = STUB_LEFT_IN if STUB_LEFT_IN in faults else slip_at(edit)
-            return Explanation([said], shared, findings.repaired, is_attempt)
+            part = symptoms.first_wrong_part(answer)
+            return Explanation([said, *part], shared, findings.repaired, is_attempt)
         patterns = [] if shared else _distinct(_patterns(answer))[: max(0, 2 - len(faults))]
         return Explanation(faults[:MAX_DIAGNOSES] + patterns, shared, is_attempt=is_attempt)
 
@@ -96,7 +97,9 @@ def _faults(answer: Comparison, findings: Findings, shared: list[Mistake]) -> It
         elif meaning := explain_error(error, findings):
             yield meaning
     # In a result of the wrong form, it is not known which values should carry a gradient.
-    yield from list(symptoms.wrong_form(answer)) or symptoms.harm_done(answer, findings)
+    wrong_form = list(symptoms.wrong_form(answer))
+    yield from wrong_form or symptoms.harm_done(answer, findings)
+    yield from [] if wrong_form else symptoms.first_wrong_part(answer)
     yield from symptoms.unused_arguments(findings)
     yield from symptoms.authored(answer)
 

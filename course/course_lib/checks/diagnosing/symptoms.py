@@ -80,6 +80,19 @@ def unused_arguments(findings: Findings) -> Iterator[Diagnosis]:
         yield Diagnosis("unused_argument", "An argument is never used.", text)
 
 
+def first_wrong_part(answer: Comparison) -> Iterator[Diagnosis]:
+    """Clauses with a symptom each bring in one more part, so the first that fails finds it."""
+    failed = (c for c in answer.exercise.clauses if c.symptom and answer.wrong_in(c))
+    if not (clause := next(failed, None)):
+        return
+    spot = answer.wrong_in(clause)[0]
+    if answer.was_seen(spot) and not is_breakdown(answer.got[spot.case], spot.fact):
+        got, expected = brief(answer.value(spot), 80), brief(answer.wanted(spot), 80)
+        title = f"Not met: {clause.text}" if "{" in clause.symptom else clause.symptom
+        text = clause.symptom.format(got=got, expected=expected)
+        yield Diagnosis(f"part:{clause.text}", title, text)
+
+
 def authored(answer: Comparison) -> Iterator[Diagnosis]:
     """The exercise's own sentences, one for each clause that has some."""
     for clause in answer.exercise.clauses:

@@ -27,13 +27,22 @@ from course_lib.checks.probing.common_clauses import (
     with_verdicts,
 )
 from course_lib.checks.probing.costs import at_most, with_cost
-from course_lib.checks.probing.distributions import random_exercise
+from course_lib.checks.probing.distributions import DISTRIBUTION, random_exercise
 from course_lib.checks.probing.draws import Draw
 from course_lib.checks.probing.exercise import ORDINARY, Case, Clause, Exercise, Facts
 from course_lib.checks.probing.isolation import global_seed
 from course_lib.checks.probing.modules import module_exercise, module_probe
 from course_lib.checks.probing.plain_values import as_numbers
 from course_lib.checks.probing.probe_file import simple_exercise
+from course_lib.checks.probing.sequences import (
+    CACHE_GAP,
+    HAS_NO_OTHER_PARAMETERS,
+    IN_PIECES,
+    LOADS_EVERYTHING,
+    REPEATS,
+    built_from,
+    sequence_probe,
+)
 from course_lib.checks.probing.spies import (
     EVALUATION_CLAUSES,
     EVALUATION_SYMPTOMS,
@@ -43,3 +52,4 @@ from course_lib.checks.probing.spies import (
     TableModel,
     logits_giving,
 )
+from course_lib.checks.probing.toys import Toy

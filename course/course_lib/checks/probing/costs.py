@@ -46,8 +46,8 @@ def _is_within(slack: float, got: Any, expected: Any) -> bool:
     return all(isinstance(n, int | float) for n in (got, expected)) and got <= slack * expected
 
 
-def with_cost(exercise: Exercise, slack: float) -> Exercise:
-    """The exercise with one more clause: on ordinary inputs, at most `slack` times the key's FLOPs.
+def with_cost(exercise: Exercise, slack: float, kind: str = ORDINARY) -> Exercise:
+    """The exercise with one more clause: in this kind of case, `slack` times the key's FLOPs.
 
     For a module, these are the FLOPs of its `forward`.
     """
@@ -73,7 +73,7 @@ def with_cost(exercise: Exercise, slack: float) -> Exercise:
     symptom = "It makes {got} floating-point operations, where {expected} are enough."
     return replace(
         exercise,
-        clauses=(*exercise.clauses, Clause(text, 3, (FLOPS,), (ORDINARY,), essential=True)),
+        clauses=(*exercise.clauses, Clause(text, 3, (FLOPS,), (kind,), essential=True)),
         cases=lambda draw: [
             replace(case, compare={**case.compare, FLOPS: at_most(slack)})
             for case in exercise.cases(draw)

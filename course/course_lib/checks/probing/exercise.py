@@ -42,6 +42,8 @@ class Clause:
     # For gradients and the like. While the main result is wrong these cannot be right, so until
     # then any finite values meet the clause.
     builds_on_core: bool = False
+    # What it means if this is the first such clause to fail. {got} and {expected} are filled in.
+    symptom: str = ""
 
 
 @dataclass(frozen=True)
