@@ -7,7 +7,7 @@ dependencies:
   - python>=3.11,<3.14
   - certifi
   - filelock>=3.13
-  - huggingface_hub>=0.30
+  - huggingface_hub>=0.34
   - ipywidgets>=8.1
   - jinja2>=3.1
   - jupyterlab>=4.2
@@ -30,7 +30,7 @@ dependencies:
   - safetensors>=0.4.3
   - tiktoken>=0.11
   - tqdm>=4.66
-  - transformers>=4.50
+  - transformers>=4.56
   - pip
   - pip:
       - --editable .

@@ -27,7 +27,7 @@ from course_lib.checks.probing.gpt2_checkpoints import (
 
 HEAD = "when the weight of ln_f is zero, so that the head only sees its bias"
 LAST_NORM = "when only the token embedding, the last norm and the head are at work"
-EPSILON = "when the stream is so small that the last norm's epsilon matters"
+EPSILON = "when the embeddings are so small that the last norm's epsilon matters"
 POSITIONS = "when the position embedding is at work, and no block is"
 ATTENTION = "when one block's attention is at work"
 MLP = "when one block's MLP is at work"
@@ -61,7 +61,7 @@ def cases(draw: Draw) -> list[Case]:
     tiny = no_positions | {"wte.weight": table / 100}  # so small that epsilon matters
     return [
         case(HEAD, zeroed(one, "c_proj", "ln_f.weight")),
-        case(LAST_NORM, zeroed(no_positions, "c_proj")),
+        case(LAST_NORM, zeroed(one, "c_proj", "wpe")),
         case(POSITIONS, zeroed(one, "c_proj")),
         case(EPSILON, zeroed(tiny, "c_proj")),
         case(ATTENTION, zeroed(plain, "mlp.c_proj")),
@@ -104,7 +104,7 @@ EXERCISE = built_from(
                 "The embeddings are wrong: the logits are right until the positions are added.",
             ),
             part(
-                "With a very small stream, they are right.",
+                "With very small embeddings, they are right.",
                 EPSILON,
                 "The last norm is wrong for very small values. Look at its epsilon.",
             ),

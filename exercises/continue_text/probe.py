@@ -74,15 +74,16 @@ def probe(function: Callable, prompt: list[int], **limits: int) -> dict[str, Any
 
 
 def cases(draw: Draw) -> list[Case]:
-    def case(kind, max_new, room=20, ends_at=None):
+    def case(kind, max_new, room=20, ends_at=8, end_is_zero=False):
         while True:
             text = draw.integers(VOCAB_SIZE, draw.size(3, 3, 6)).tolist()
             prompt = list(text)
             for _ in range(9):
                 text.append(_next_after(text))
-            if len(set(text)) == len(text):  # or the end token could come early
+            end_token = text[len(prompt) + ends_at]
+            # With a repeated token, the end could come early.
+            if len(set(text)) == len(text) and (end_token == 0) == end_is_zero:
                 break
-        end_token = text[-1] if ends_at is None else text[len(prompt) + ends_at]
         inputs = {"prompt": prompt, "max_new": max_new, "end_token": end_token}
         return Case(inputs | {"context": len(prompt) + room}, kind)
 
@@ -90,7 +91,7 @@ def cases(draw: Draw) -> list[Case]:
         case(ORDINARY, draw.size(4, 5, 8)),
         case(ORDINARY, 1),
         case(ENDED, 8, ends_at=draw.size(2, 2, 5)),
-        case(ENDED, 8, ends_at=0),
+        case(ENDED, 8, ends_at=0, end_is_zero=True),
         case(END_IN_PROMPT, 4, ends_at=-1),
         case(FULL, 8, room=draw.size(2, 2, 5)),
         case(NOTHING, 0),

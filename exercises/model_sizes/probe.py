@@ -33,7 +33,8 @@ EXERCISE = Exercise(
     facts=facts,
     worked_examples=[exactly(10, 8, 4, 1, 1, 3)],
     symptoms={
-        PARAMETERS: "It counts {got} parameters, where there are {expected}.",
+        PARAMETERS: "It counts {got} parameters, where there are {expected}. Go through the "
+        "contracts' tables, tensor by tensor.",
         BYTES: "It counts {got} bytes in the cache, where there are {expected}.",
     },
 )

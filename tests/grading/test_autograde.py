@@ -29,6 +29,7 @@ SLIPS = {
     "lab4": ("renormalize_gates", "nan_in_gradient"),
     "lab5": ("active_flops", "nulls_charged"),
     "lab6": ("expert_choice", "ties_all_taken"),
+    "lab7": ("SelfAttention", "square_not_transposed"),
 }
 
 

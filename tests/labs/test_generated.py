@@ -45,8 +45,8 @@ def test_source_notebooks_have_no_outputs(lab):
 def test_students_get_no_answer_and_no_hidden_test():
     secrets = ["BEGIN SOLUTION", "HIDDEN TESTS", "require_plugin"]
     for code in ANSWERS.values():
-        body = code.split("BEGIN SOLUTION")[1].split("### END")[0]
-        secrets += [body, max(body.splitlines(), key=lambda line: len(line.strip()))]
+        for body in re.findall("(?s)BEGIN SOLUTION(.*?)### END", code):
+            secrets += [body, max(body.splitlines(), key=lambda line: len(line.strip()))]
     for lab in LABS.values():
         source = read_notebook(ROOT / "source" / lab.id / f"{lab.id}.ipynb")
         secrets += [cell(source, question).source[:90] for question in lab.questions]

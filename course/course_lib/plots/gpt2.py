@@ -40,7 +40,7 @@ def model_diagram() -> Picture:
         style = {"arrowstyle": "-|>", "color": GREY, "lw": width, "shrinkA": 0, "shrinkB": 0}
         panel.annotate("", points[-1], points[-2], arrowprops=style)
 
-    arrow((0, 0), (12.2, 0), width=4)
+    arrow((0, 0), (12.05, 0), width=4)
     box(panel, 0, 0, "token\nwte", GREY)
     box(panel, 1.1, 1.2, "position\nwpe", GREY)
     arrow((1.1, 0.95), (1.1, 0.2))
@@ -54,8 +54,8 @@ def model_diagram() -> Picture:
     panel.add_patch(Rectangle((2.1, -0.45), 8.1, 2.25, fill=False, ec=GREY, ls="--"))
     panel.text(2.1, 1.92, "a block: h.0, then h.1, and so on")
     box(panel, 11, 0, "ln_f", GREEN)
-    box(panel, 12.9, 0, "head\nwte again", GREY)
-    for x, shape in (0, "(batch, time)"), (6.1, "(batch, time, width)"):
+    box(panel, 12.9, 0, "output head\nwte again", GREY)
+    for x, shape in (0, "(batch, time)"), (6.1, "the stream: (batch, time, width)"):
         panel.text(x, -0.85, shape, ha="center", color=GREY)
     panel.text(12.6, -0.85, "(batch, time, vocab)", ha="center", color=GREY)
     panel.set(xlim=(-0.9, 13.9), ylim=(-1.1, 2.2))
@@ -90,8 +90,8 @@ def cache_masks(pieces: Sequence[int]) -> Picture:
         "Dark: a key of this call. Light: a key from the cache. Grey: masked.", size=10
     )
     picture.alt = (
-        f"A text of {ends[-1]} tokens, whole and in pieces of {list(pieces)}. In each piece, a query "
-        "sees all the cached keys, and those of its own piece up to itself."
+        f"A text of {ends[-1]} tokens, whole and in pieces of {list(pieces)}. In each piece, a "
+        "query sees all the cached keys, and those of its own piece up to itself."
     )
     return picture
 
@@ -132,19 +132,21 @@ def head_map(
 def continuation(
     prompt: str, new: list[int], chances: Tensor, tokenizer: BytePairTokenizer
 ) -> Picture:
-    """A sample, and the probability that the model itself gave to each of its tokens."""
+    """A sample, and how surprised the model itself is by each of its tokens."""
     picture, (words, bars) = panels(rows=2, size=(9, 4.4), height_ratios=[2, 3])
-    text = tokenizer.decode(new) if new else " (the text ends here)"
+    text = tokenizer.decode(new)
     shown = f"{prompt[-120:]}▸{text}".replace("\n", " ↵ ")
     words.text(0, 1, fill(shown, 100), va="top", size=11, parse_math=False)
     words.set_label(shown)
     words.axis("off")
-    bars.bar(range(len(new)), chances, color=BLUE)
+    surprises = -chances.log()
+    bars.bar(range(len(new)), surprises, color=BLUE)
     bars.set_xticks(range(len(new)), _names(tokenizer, new), rotation=90, parse_math=False)
-    bars.set(yscale="log", ylim=(1e-6, 1))
-    surprise = -chances.log().mean() if new else 0
-    title = f"Mean surprise {surprise:.1f} nats; {len(set(new))} different tokens in {len(new)}"
-    label(bars, title, "", "the model's probability\n(at temperature 1)")
+    bars.set_ylim(0, max([10, *surprises.tolist()]))
+    title = "The model chose the end-of-text token at once"
+    if new:
+        title = f"Mean surprise {surprises.mean():.1f} nats; {len(new)} tokens"
+    label(bars, title, "", "surprise (nats)")
     return picture
 
 
@@ -153,10 +155,9 @@ def time_per_token(lengths: Sequence[int], seconds: Mapping[str, Sequence[float]
     for (name, times), marker in zip(seconds.items(), "os", strict=True):
         milliseconds = [1000 * time for time in times]
         panel.plot(lengths, milliseconds, marker=marker, label=name)
-        for end in (0, -1):
-            point, offset = (lengths[end], milliseconds[end]), (0, 7 if marker == "o" else -14)
-            text = f"{point[1]:.0f} ms"
-            panel.annotate(text, point, offset, textcoords="offset points", ha="center")
+        last, words = (lengths[-1], milliseconds[-1]), f"{milliseconds[-1]:,.0f} ms"
+        panel.annotate(words, last, (0, 7), textcoords="offset points", ha="center")
     panel.margins(0.07, 0.16)
+    panel.set_ylim(bottom=0)
     label(panel, "The time for one more token", "tokens so far", "milliseconds")
     return picture

@@ -17,6 +17,22 @@ MEANINGS = {
         r"OverflowError|math domain error",
         "has no finite value for the numbers that it gets",
     ),
+    "loading_names": (
+        r"(Missing|Unexpected) key\(s\) in state_dict",
+        "loads tensors whose names are not those of the module's parameters",
+    ),
+    "loading_shapes": (
+        r"size mismatch for",
+        "loads a tensor into a parameter of another shape. `nn.Linear` keeps (out, in)",
+    ),
+    "writes_to_parameter": (
+        r"leaf Variable that requires grad is being used in an in-place",
+        "writes into a tensor that needs gradients, which only works under `torch.no_grad()`",
+    ),
+    "replaces_parameter": (
+        r"cannot assign .* as parameter",
+        "puts a plain tensor in a parameter's place. Copy into it, or make an `nn.Parameter`",
+    ),
     "classes": (
         r"Expected target size|Expected input batch_size|1D target tensor expected",
         "gets logits and targets that do not line up: the loss takes axis 1 for the classes",
@@ -103,6 +119,8 @@ def explain_error(error: dict[str, str], findings: Findings) -> Diagnosis | None
     values = "; ".join(
         dict.fromkeys(f"`{p.code}` is {p.detail}" for p in operands[:SHOWN_OPERANDS])
     )
-    return located(
-        f"error:{id}", title, place, f"{{}} {meaning}." + f" Here {values}." * bool(values)
-    )
+    text = f"{{}} {meaning}. Here {values}." if values else f"{{}} {meaning}."
+    shapes = {tuple(re.findall(r"\d+", p.detail)) for p in operands if "of shape" in p.detail}
+    if id == "broadcast" and any(s != s[::-1] and s[::-1] in shapes for s in shapes):
+        text += " One shape is the transpose of the other."
+    return located(f"error:{id}", title, place, text)

@@ -22,10 +22,15 @@ def steps_in(tree: ast.AST) -> list[int]:
 
 
 def effort_of(tree: ast.AST, right_answers: Sequence[Collection[int]]) -> str:
-    """Enough is three of some right answer's steps, or two of a short one's, on most arguments."""
+    """Enough is some of a right answer's steps, on most arguments."""
     steps = set(steps_in(tree))
     arguments = {node.arg for node in ast.walk(tree) if isinstance(node, ast.arg)}
     if not steps or 2 * len(arguments & names_in(tree)) < len(arguments):
         return TOKEN
-    shared = (len(steps.intersection(r)) >= (3 if len(r) > 4 else 2) for r in right_answers)
+    shared = (len(steps.intersection(r)) >= _enough_of(len(r)) for r in right_answers)
     return ENOUGH if any(shared) else UNKNOWN
+
+
+def _enough_of(n_steps: int) -> int:
+    """A long answer has a few steps in common with almost any code."""
+    return 2 if n_steps <= 4 else max(3, n_steps // 5)

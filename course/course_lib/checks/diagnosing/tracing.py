@@ -15,7 +15,7 @@ from torch import Tensor
 from course_lib.checks.diagnosing.program import EDITED, Program
 from course_lib.checks.probing.exercise import Case, Exercise
 from course_lib.checks.probing.observations import run_probe
-from course_lib.checks.probing.plain_values import describe
+from course_lib.checks.probing.plain_values import describe, shortened
 
 WATCHED_TURNS = 30  # of one expression in a loop
 UNWATCHED = (ast.Constant, ast.Starred, ast.Slice, ast.JoinedStr, ast.FormattedValue)
@@ -47,7 +47,13 @@ class Trace:
     def operands(self, node: ast.AST) -> list[tuple[ast.AST, str]]:
         """The variables and expressions that a node was working on."""
         parts = (part for part in _parts(node) if part in self.values and names_in(part))
-        return [(part, describe(self.values[part])) for part in parts]
+        return [(part, _described(self.values[part])) for part in parts]
+
+
+def _described(value: Any) -> str:
+    if isinstance(value, dict) and value:
+        return f"a dict with the keys {shortened(', '.join(map(repr, value)), 80)}"
+    return describe(value)
 
 
 def trace(program: Program, exercise: Exercise, case: Case) -> Trace:
@@ -80,7 +86,7 @@ class _Watcher:
             self._done = True
             return result
 
-        return watched
+        return function if isinstance(function, type) else watched  # a class has many calls
 
     def see(self, number: int, value: Any = None) -> Any:
         node, trace = self.nodes[number], self.trace

@@ -14,7 +14,7 @@ from course_lib.checks.probing.plain_values import listed, same, to_plain
 
 NOT_LOADED = "tensors of the checkpoint that no parameter holds"
 PARAMETERS = "numbers in its parameters"
-CACHE_GAP = "the result in pieces, minus the result whole, as a share of the largest value"
+CACHE_GAP = "for each token in turn, how far its result in pieces is from its result whole"
 REPEATS = "a second call without a cache gives the same result"
 IN_PIECES = "when the text comes in pieces, through a cache"
 ROUNDING = 1e-4
@@ -72,8 +72,8 @@ def _cache_gap(module: Any, x: Tensor, pieces: Sequence[int], whole: Tensor) -> 
     joined = torch.cat(results, dim=1)
     if joined.shape != whole.shape:
         return f"the pieces' results together have the shape {tuple(joined.shape)}"
-    gap = ((joined - whole) / whole.abs().max().clamp(min=ROUNDING))[0]
-    return torch.zeros_like(gap) if gap.abs().max() < ROUNDING else gap
+    gap = (joined - whole).abs().movedim(1, 0).flatten(1).amax(dim=1)
+    return gap.masked_fill(gap <= ROUNDING * whole.abs().max(), 0)
 
 
 def built_from(exercise: Exercise, **toys: type) -> Exercise:
@@ -112,7 +112,8 @@ def built_from(exercise: Exercise, **toys: type) -> Exercise:
 
 
 _TWO_TRIES = (
-    "It ran twice: on your own earlier modules, and on toys in their place. One match is enough."
+    "Each result below has two halves, from two runs: the first with your own earlier modules, and "
+    "the second with toy ones in their place. It is enough if one half is right."
 )
 
 
