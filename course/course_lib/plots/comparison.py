@@ -56,7 +56,9 @@ def comparison_page(runs: Sequence[RunCurve]) -> Picture:
         line.set_label(fill(f"{title} ({', '.join(run.name for run in group)})", 110))
     label(whole, "In the course of training", "TFLOPs spent in training", f"held-out {LOSS}")
     label(best, "Each run at its best", "TFLOPs spent by then", "held-out loss")
-    best.margins(0.12)
+    best.margins(y=0.12)
+    for panel in (whole, best):  # from 0, or a thousandth more compute would look like a lot
+        panel.set_xlim(0, 1.05 * max(run.flops[-1] for run in runs) / 1e12)
     whole.legend().remove()
     legend = picture.legend(*whole.get_legend_handles_labels(), loc="outside lower center")
     legend.set_frame_on(False)
