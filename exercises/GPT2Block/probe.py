@@ -38,6 +38,12 @@ class ToyAttention(Toy):
 class ToyMLP(Toy):
     names, mixes_tokens = frozenset(mlp_weights(Draw(0), 1)), False
 
+    def __init__(self, width):
+        super().__init__(width, n_heads=0)
+
+    def forward(self, x):
+        return super().forward(x)
+
 
 def cases(draw: Draw) -> list[Case]:
     batch, time, n_heads = draw.size(1, 2, 2), draw.size(2, 3, 5), 2

@@ -127,6 +127,20 @@ def test_an_error_in_load_is_explained(old, new, said):
     assert said in graded("SelfAttention", edited("SelfAttention", (old, new))).diagnoses[0].text
 
 
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [
+        ("GPT2Block", "SelfAttention(width, n_heads)", "SelfAttention(n_heads, width)"),
+        ("GPT2Block", "MLP(width)", "MLP(dim=width)"),
+        ("GPT2Block", "self.ln_2(x))", "self.ln_2(x), cache)"),
+        ("GPT2", "GPT2Block(width, n_heads)", "GPT2Block(n_heads, width)"),
+        ("GPT2", "GPT2Block(width, n_heads)", "GPT2Block(width, n_layers)"),
+    ],
+)
+def test_the_toys_forgive_no_wrong_call(name, old, new):
+    assert not graded(name, edited(name, (old, new))).passed
+
+
 def test_an_unwritten_part_is_not_blamed_for_a_later_error():
     stub = cell(notebook("lab7"), "SelfAttention").source
     code = edited("GPT2Block", ('"attn."', '"attn"'))

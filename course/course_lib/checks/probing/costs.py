@@ -47,7 +47,7 @@ def _is_within(slack: float, got: Any, expected: Any) -> bool:
 
 
 def with_cost(exercise: Exercise, slack: float, kind: str = ORDINARY) -> Exercise:
-    """The exercise with one more clause: in this kind of case, `slack` times the key's FLOPs.
+    """Adds a clause: in this kind of case, an answer may do `slack` times the key's FLOPs.
 
     For a module, these are the FLOPs of its `forward`.
     """

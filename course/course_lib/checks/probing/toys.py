@@ -1,4 +1,4 @@
-"""A module that can take the place of any earlier answer, and that gives none of them away."""
+"""A module that can take the place of an earlier part of a transformer, and that gives none of them away."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -19,9 +19,9 @@ class Toy(nn.Module):
     mixes_tokens = True
     passes_input_on = False
 
-    def __init__(self, *sizes: int, **named_sizes: int) -> None:
+    def __init__(self, width: int, n_heads: int) -> None:
         super().__init__()
-        self.gain = float(sum((*sizes, *named_sizes.values())))
+        self.gain = width + n_heads / 7  # so that swapped arguments show
         self.weights = nn.ParameterDict()
 
     def load(self, weights: Mapping[str, Tensor]) -> None:
