@@ -1,4 +1,8 @@
-"""A module that can take the place of an earlier part of a transformer, and that gives none of them away."""
+"""A module that can take the place of a part of a transformer, and that gives no answer away.
+
+The self-checks' recordings hold its results. So whoever changes what it computes has to edit the
+probes that use it too, which makes every course record them again.
+"""
 
 from collections.abc import Mapping
 from typing import Any
