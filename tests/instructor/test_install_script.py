@@ -140,6 +140,7 @@ def test_the_pins_and_conda_cover_every_dependency(folder):
     pins = dict(re.match(r"(.+?)==(\S+)", line).groups() for line in lines if line[0] != "#")
     conda = (folder / "environment.yml").read_text()
     in_conda = {"matplotlib": "matplotlib-base", "torch": "pytorch-cpu", "tzdata": "python-tzdata"}
+    in_conda["huggingface-hub"] = "huggingface_hub"
     for text in tomllib.loads((folder / "pyproject.toml").read_text())["project"]["dependencies"]:
         needed = Requirement(text)
         assert pins[canonicalize_name(needed.name)] in needed.specifier
