@@ -5,13 +5,11 @@ python benchmarks/gpt2.py [--turns 5]     (in the repository's root)
 
 import argparse
 import math
-import statistics
-import time
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import torch
+from timing import median_seconds
 
 from course_lib.data.python_docs import python_docs_text
 from course_lib.models.pretrained import RELEASES, Pretrained
@@ -29,17 +27,6 @@ def solution() -> dict[str, Any]:
     for answer in load_lab(open_course().directory, "lab7").answers.values():
         exec(answer, namespace)
     return namespace
-
-
-def median_seconds(rivals: list[Callable[[], Any]], turns: int) -> list[float]:
-    """They take turns, so that a busy moment does not fall on one alone."""
-    seconds: list[list[float]] = [[] for _ in rivals]
-    for _ in range(turns):
-        for rival, times in zip(rivals, seconds, strict=True):
-            start = time.perf_counter()
-            rival()
-            times.append(time.perf_counter() - start)
-    return list(map(statistics.median, seconds))
 
 
 @torch.no_grad()
@@ -64,7 +51,7 @@ def compare(real: Pretrained, lab: dict[str, Any], turns: int) -> None:
     for length, n, temperature in TASKS:
         rivals = [partial(rival, text[:length], n, temperature) for rival in (ours, theirs)]
         first, second = (rival() for rival in rivals)
-        own, other = median_seconds(list(rivals), turns)
+        own, other = median_seconds(rivals, turns, warm_up=0)  # both have just run
         print(
             f"  {n} tokens after {length}, temperature {temperature}: {own:.2f} s against "
             f"{other:.2f} s ({other / own:.2f}x)",

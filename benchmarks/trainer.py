@@ -20,6 +20,7 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
+from timing import median_seconds, seconds_of
 from torch import Tensor, nn
 from torch.utils.flop_counter import FlopCounterMode
 
@@ -42,21 +43,6 @@ CONFIG, RECIPE = ModelConfig(), Recipe()
 WARM_UP = 2  # turns that are not timed
 Batch = tuple[Tensor, Tensor]
 Steps = Callable[[int, list[Batch]], list[float]]  # from a step's number on -> each one's loss
-
-
-def seconds_of(work: Callable[[], Any]) -> float:
-    start = time.perf_counter()
-    work()
-    if torch.cuda.is_initialized():
-        torch.cuda.synchronize()
-    return time.perf_counter() - start
-
-
-def median_seconds(works: dict[str, Callable[[], Any]], repeats: int) -> dict[str, float]:
-    """They take turns, so a busy spell slows them all alike. The first rounds only warm up."""
-    rounds = [[seconds_of(work) for work in works.values()] for _ in range(WARM_UP + 1 + repeats)]
-    medians = map(statistics.median, zip(*rounds[WARM_UP + 1 :], strict=True))
-    return dict(zip(works, medians, strict=True))
 
 
 def baseline_model(path: Path) -> Any:
@@ -216,7 +202,7 @@ def evaluation(args: argparse.Namespace) -> None:
         "theirs": partial(script.compute_perplexity, *arguments),  # it scores 640 tokens
         "ours": partial(held_out_loss, ours.model, tokens, RECIPE.batch),
     }
-    slow, fast = median_seconds(works, 5).values()
+    slow, fast = median_seconds(works.values(), 5, WARM_UP + 1)
     print(f"scoring 640 tokens: {slow:.3f} s against {fast:.3f} s ({slow / fast:.1f}x)")
 
 
@@ -227,7 +213,7 @@ def generation(args: argparse.Namespace) -> None:
         "theirs": lambda: theirs.generate(prompt, 118),
         "ours": lambda: generate(ours, prompt[0].tolist(), 118, 0.8, predict=cached_predictions),
     }
-    slow, fast = median_seconds(works, 1).values()
+    slow, fast = median_seconds(works.values(), 1, WARM_UP + 1)
     print(f"generating 118 tokens: {slow:.2f} s against {fast:.2f} s ({slow / fast:.1f}x)")
     # At their initial size the weights only repeat the last token, which would prove little.
     with torch.no_grad():
@@ -290,7 +276,7 @@ def experts(args: argparse.Namespace) -> None:
     if on_gpu:  # as the trainer runs it; and Mixtral likewise, which its library does not do
         works = {"ours, replayed": replayed(works["ours"])} | works
         works["Mixtral, grouped_mm, replayed"] = replayed(works["Mixtral, grouped_mm"])
-    seconds = median_seconds(works, 15)
+    seconds = dict(zip(works, median_seconds(works.values(), 15, WARM_UP + 1), strict=True))
     ours = next(iter(seconds.values()))
     for name, taken in seconds.items():
         print(f"routed experts, {name}: {taken * 1000:.2f} ms, {taken / ours:.2f}x our time")

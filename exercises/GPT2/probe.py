@@ -13,6 +13,7 @@ from course_lib.checks.probing import (
     Toy,
     built_from,
     leaves_arguments_alone,
+    part_is_right,
     returns,
     sequence_probe,
 )
@@ -77,60 +78,56 @@ def cases(draw: Draw) -> list[Case]:
     ]
 
 
-def part(text, kind, symptom):
-    return Clause(text, 2, kinds=(kind,), core=True, symptom=symptom)
-
-
 EXERCISE = built_from(
     Exercise(
         clauses=(
             LOADS_EVERYTHING,
-            part(
+            part_is_right(
                 "For a fixed output of the last norm, the logits are right.",
                 HEAD,
                 "The head is wrong: the logits are off even when `ln_f` gives nothing but its "
                 "bias. Look at what happens after that norm, and that its output is what is used.",
             ),
-            part(
+            part_is_right(
                 "With the token embedding and the last norm at work too, they are right.",
                 LAST_NORM,
                 "The head is right, but the last norm is wrong, or what reaches it. With the "
                 "positions and the blocks at zero, that should be the token's row of `wte`, "
                 "handed on by the residual stream.",
             ),
-            part(
+            part_is_right(
                 "With the positions too, they are right.",
                 POSITIONS,
                 "The embeddings are wrong: the logits are right until the positions are added.",
             ),
-            part(
+            part_is_right(
                 "With very small embeddings, they are right.",
                 EPSILON,
                 "The last norm is wrong for very small values. Look at its epsilon.",
             ),
-            part(
+            part_is_right(
                 "With one block's attention at work, they are right.",
                 ATTENTION,
                 "Attention is wrong, or the way that a block is applied: the embeddings, the last "
                 "norm and the head are right, until a block's attention adds something.",
             ),
-            part(
+            part_is_right(
                 "With one block's MLP at work, they are right.",
                 MLP,
                 "The MLP is wrong: the logits are right until a block's MLP adds something.",
             ),
-            part(
+            part_is_right(
                 "With one block's norms at work, they are right.",
                 NORMS,
                 "A norm in the block is wrong or missing: attention and the MLP are right as long "
                 "as their norms change nothing.",
             ),
-            part(
+            part_is_right(
                 "With one whole block, they are right.",
                 ONE_BLOCK,
                 "Each part is right alone, but not all together. Look at their order.",
             ),
-            part(
+            part_is_right(
                 "With several blocks, they are right.",
                 ORDINARY,
                 "It is right with one block, but not with several. Look at which weights and "

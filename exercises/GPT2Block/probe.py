@@ -11,6 +11,7 @@ from course_lib.checks.probing import (
     Toy,
     built_from,
     leaves_arguments_alone,
+    part_is_right,
     returns,
     sequence_probe,
 )
@@ -69,37 +70,33 @@ def cases(draw: Draw) -> list[Case]:
     ]
 
 
-def part(text, kind, symptom):
-    return Clause(text, 2, kinds=(kind,), core=True, symptom=symptom)
-
-
 EXERCISE = built_from(
     Exercise(
         clauses=(
             LOADS_EVERYTHING,
-            part(
+            part_is_right(
                 "If attention and the MLP add zero, it returns x.",
                 STREAM,
                 "The residual stream is wrong: with attention and the MLP at zero, x should come "
                 "out unchanged. Look for a missing or extra `x +`, or a norm on the stream itself.",
             ),
-            part(
+            part_is_right(
                 "With only attention at work, it is right.",
                 ATTENTION,
                 "The attention step is wrong: the block is right until attention adds something.",
             ),
-            part(
+            part_is_right(
                 "With only the MLP at work, it is right.",
                 MLP,
                 "The MLP step is wrong: the block is right until the MLP adds something.",
             ),
-            part(
+            part_is_right(
                 "With the norms at work too, each step is right.",
                 NORMS,
                 "A norm is wrong or missing: both steps are right as long as their norms change "
                 "nothing. Look at which norm goes where, at its weights, and at its epsilon.",
             ),
-            part(
+            part_is_right(
                 "The whole block is right.",
                 ORDINARY,
                 "Each step is right alone, but not both together. Look at their order, and at "

@@ -101,22 +101,23 @@ class _Migration:
             choice = versioned.load(choice_file, _Choice, 1)
         history, by_old_digest = History(failure=self.old["failure"].get(key, "")), {}
         for number, folder in sorted(folders.items()):
-            attempt = self._attempt(key, folder)
+            digest = _old_digest(folder)
+            attempt = self._attempt(key, folder, digest)
             attempts.keep(student, attempt, folder)
             is_chosen = number == choice.counts or (
                 folder == current and choice.counts not in folders
             )
             history.append(attempt, counts=is_chosen)
             history.shown = attempt.number if folder == current else history.shown
-            if folder == current or _old_digest(folder) not in by_old_digest:
-                by_old_digest[_old_digest(folder)] = attempt
+            if folder == current or digest not in by_old_digest:
+                by_old_digest[digest] = attempt
         history.chosen_among = min(choice.among, len(folders))
         self._take_marks(key, history, by_old_digest)
         self.leftovers += [shelf, choice_file, current / _ORIGIN]
         return history
 
-    def _attempt(self, key: tuple[str, str], folder: Path) -> Attempt:
-        origin, student, digest = Origin(), key[1], _old_digest(folder)
+    def _attempt(self, key: tuple[str, str], folder: Path, digest: str) -> Attempt:
+        origin, student = Origin(), key[1]
         with suppress(FileNotFoundError, versioned.Damaged):
             origin = versioned.load(folder / _ORIGIN, Origin, 2)
         if not origin.number:  # version 1 kept these as the submission's id and its student's name

@@ -24,9 +24,16 @@ def cache_folder() -> Path:
     return Path(os.environ.get("LMCOURSE_CACHE") or user_cache_path("lmcourse"))
 
 
+def has_sum(path: Path, sha256: str) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest() == sha256
+
+
 def fetch_once(name: str, url: str, sha256: str) -> Path:
     path = cache_folder() / name
-    if path.exists() and hashlib.sha256(path.read_bytes()).hexdigest() == sha256:
+    if has_sum(path, sha256):
         return path
     trusted = ssl.create_default_context()
     trusted.load_verify_locations(certifi.where())  # python.org's macOS build has none of its own

@@ -1,6 +1,5 @@
 """GPT-2's published weights, and Hugging Face's model of them, which is the labs' reference."""
 
-import hashlib
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +10,7 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from course_lib.data.bpe import BytePairTokenizer, gpt2_tokenizer
-from course_lib.data.downloads import cache_folder
+from course_lib.data.downloads import cache_folder, has_sum
 from course_lib.errors import CourseError
 
 WEIGHTS_FILE = "model.safetensors"
@@ -86,7 +85,7 @@ class Pretrained:
 
 
 def _fetch(release: Release, path: Path) -> None:
-    if _has_sum(path, release.sha256):
+    if has_sum(path, release.sha256):
         return
     print(f"Downloading {release.repository}: {release.megabytes} MB, once.")
     address = f"https://huggingface.co/{release.repository}/resolve/main/{WEIGHTS_FILE}"
@@ -97,12 +96,5 @@ def _fetch(release: Release, path: Path) -> None:
         )
     except Exception as error:  # each version and transport of the library has errors of its own
         raise CourseError(f"The download failed ({type(error).__name__}). {advice}") from error
-    if not _has_sum(path, release.sha256):
+    if not has_sum(path, release.sha256):
         raise CourseError(f"{path} does not have the expected SHA-256 sum. {advice}")
-
-
-def _has_sum(path: Path, sha256: str) -> bool:
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest() == sha256

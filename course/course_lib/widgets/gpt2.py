@@ -10,13 +10,9 @@ from course_lib.errors import CourseError
 from course_lib.models.pretrained import Pretrained
 from course_lib.plots import gpt2 as gpt2_plots
 from course_lib.plots.style import Picture
-from course_lib.widgets.sliders import interactive, slider
+from course_lib.widgets.sliders import interactive, slider, text_box
 
 MAX_MAPPED_TOKENS, MAX_PROMPT_TOKENS = 32, 200
-
-
-def _text_box(name: str, text: str) -> ipywidgets.ValueWidget:
-    return ipywidgets.Text(text, description=name, continuous_update=False, layout={"width": "95%"})
 
 
 def _encoded(real: Pretrained, text: str, limit: int) -> list[int]:
@@ -42,7 +38,7 @@ def head_explorer(real: Pretrained, text: str, layer: int, head: int) -> None:
 
     interactive(
         draw,
-        text=_text_box("text", text),
+        text=text_box("text", text),
         layer=number("layer", layer, real.n_layers),
         head=number("head", head, real.n_heads),
     )
@@ -63,7 +59,7 @@ def prompt_explorer(
 
     interactive(
         draw,
-        prompt=_text_box("prompt", prompt),
+        prompt=text_box("prompt", prompt),
         temperature=slider("temperature", 0.8, 0.0, 2.0, 0.1),
         top_p=slider("top-p", 0.9, 0.1, 1.0, 0.05),
     )

@@ -18,7 +18,7 @@ from course_lib.training.fingerprint import NOTEBOOK
 from course_lib.training.page_runs import page_run
 from course_lib.training.small_runs import SmallRun
 from course_lib.widgets.progress import Experiment
-from course_lib.widgets.sliders import interactive
+from course_lib.widgets.sliders import interactive, text_box
 
 YOURS, FAILED = "Yours", "Yours: FAILED the audit"
 
@@ -29,7 +29,7 @@ def page_explorer(runs: Mapping[float, SmallRun], text: str) -> None:
     layout = {"width": "480px"}
     interactive(
         lambda text, rho: typed_map(runs, rho, text),
-        text=ipywidgets.Text(text, description="words", continuous_update=False, layout=layout),
+        text=text_box("words", text, layout["width"]),
         rho=ipywidgets.SelectionSlider(
             options=[(f"{rho:g}", rho) for rho in rhos],
             value=rhos[(len(rhos) - 1) // 2],

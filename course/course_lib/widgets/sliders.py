@@ -82,6 +82,10 @@ def slider(name: str, value: float, low: float, high: float, step: float) -> ipy
     )
 
 
+def text_box(name: str, text: str, width: str = "95%") -> ipywidgets.ValueWidget:
+    return ipywidgets.Text(text, description=name, continuous_update=False, layout={"width": width})
+
+
 def temperature_picture(
     model: TinyGPT, tokenizer: CharTokenizer, prompt: str, temperature: float
 ) -> Picture:
@@ -145,6 +149,5 @@ def routing_explorer(
 
 
 def sentence_map(model: MoEModel, tokenizer: CharTokenizer, sentence: str) -> None:
-    box = ipywidgets.Text(sentence, description="sentence", continuous_update=False)
-    box.layout.width = "95%"
+    box = text_box("sentence", sentence)
     interactive(lambda text: text_plots.compute_map(model, tokenizer, text), text=box)

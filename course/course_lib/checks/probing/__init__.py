@@ -21,6 +21,7 @@ from course_lib.checks.probing.common_clauses import (
     gives_verdict,
     gradients_reach,
     leaves_arguments_alone,
+    part_is_right,
     returns,
     survives_large,
     with_direction,

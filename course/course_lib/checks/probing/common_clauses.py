@@ -33,6 +33,11 @@ def gradients_reach(
     return Clause(text, 2, facts, kinds, essential=essential, builds_on_core=True)
 
 
+def part_is_right(text: str, kind: str, symptom: str) -> Clause:
+    """For the kind of case that brings one more part into play. `symptom` names that part."""
+    return Clause(text, 2, kinds=(kind,), core=True, symptom=symptom)
+
+
 def with_direction(gradient: str) -> Callable[[Case, dict[str, Any]], Facts]:
     """Facts that also tell whether a loss is right but for a constant factor."""
 
