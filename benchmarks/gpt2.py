@@ -9,10 +9,10 @@ from functools import partial
 from typing import Any
 
 import torch
-from timing import median_seconds
 
 from course_lib.data.python_docs import python_docs_text
 from course_lib.models.pretrained import RELEASES, Pretrained
+from course_lib.training.timing import median_seconds
 from grader.authoring.labs import load_lab
 from grader.course import open_course
 

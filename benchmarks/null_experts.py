@@ -42,7 +42,7 @@ def trained(settings: dict[str, dict], seeds: range, keep: bool, **changes: Any)
 def meets_targets(name: str, arm: Arm, baseline: Arm) -> bool:
     """Prints each target, and what was measured."""
     gains = Gain.of(arm, baseline)
-    wins, seeds = sum(gain > 0 for gain in gains.by_seed), len(arm.runs)
+    wins, seeds = sum(gain > 0 for gain in gains.by_pair), len(arm.runs)
     training = max(Arm({seed: run}).flops for seed, run in arm.runs.items()) / baseline.flops - 1
     held_out = arm.mean("held_out_flops") / baseline.mean("held_out_flops") - 1
     character, blank = arm.mean("character_experts"), arm.mean("blank_experts")

@@ -20,7 +20,6 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
-from timing import median_seconds, seconds_of
 from torch import Tensor, nn
 from torch.utils.flop_counter import FlopCounterMode
 
@@ -38,6 +37,7 @@ from course_lib.training.long_runs.script_checkpoints import convert_weights
 from course_lib.training.long_runs.settings import Settings
 from course_lib.training.memory import reuse_freed_memory
 from course_lib.training.recipe import Recipe
+from course_lib.training.timing import median_seconds, seconds_of
 
 CONFIG, RECIPE = ModelConfig(), Recipe()
 WARM_UP = 2  # turns that are not timed

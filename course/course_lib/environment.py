@@ -15,4 +15,6 @@ def let_waiting_threads_sleep() -> None:
 
     torch reads this as it loads, and JupyterLab's kernels inherit it.
     """
-    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    if "OMP_WAIT_POLICY" not in os.environ:
+        # On Linux they first spin for some microseconds, which spans the gap between two products.
+        os.environ.update(OMP_WAIT_POLICY="PASSIVE", GOMP_SPINCOUNT="3000")

@@ -30,6 +30,7 @@ SLIPS = {
     "lab5": ("active_flops", "nulls_charged"),
     "lab6": ("expert_choice", "ties_all_taken"),
     "lab7": ("SelfAttention", "square_not_transposed"),
+    "lab8": ("run_experts", "masked"),
 }
 
 

@@ -106,6 +106,8 @@ def _lay_out(pieces: Sequence[str]) -> list[tuple[int, int, str, int]]:
     """(row, column, character, token number) for text that wraps like a terminal's."""
     cells, row, column = [], 0, 0
     for number, piece in enumerate(pieces):
+        if column and column + len(piece) > MAP_COLUMNS:
+            row, column = row + 1, 0
         for character in piece:
             cells.append((row, column, visible(character), number))
             column += 1
@@ -114,13 +116,32 @@ def _lay_out(pieces: Sequence[str]) -> list[tuple[int, int, str, int]]:
     return cells
 
 
+def draw_coloured_text(panel: Axes, pieces: Sequence[str], experts: list[float], most: int) -> int:
+    """Each token on the colour of its number of experts. Returns the number of rows drawn."""
+    cells = _lay_out(pieces)
+    grid = np.full((cells[-1][0] + 1, MAP_COLUMNS), np.nan)
+    for row, column, character, number in cells:
+        grid[row, column] = experts[number]
+        ink = "white" if experts[number] < most / 2 else "black"
+        panel.text(column, row, character, color=ink, size=9, **CHARACTER)
+    image = panel.imshow(grid, cmap="cividis", vmin=0, vmax=most, aspect=1.9)
+    pairs = zip(pieces, experts, strict=True)
+    panel.set_label(", ".join(f"{visible(piece)} {count:.3g}" for piece, count in pairs))
+    panel.set_axis_off()
+    scale = panel.figure.colorbar(image, ax=panel, location="bottom", shrink=0.45, aspect=30)
+    scale.set_ticks(list(range(0, most + 1, max(most // 6, 1))))
+    scale.set_label("routed experts used (mean over the layers)")
+    return len(grid)
+
+
 def draw_compute_map(panel: Axes, model: MoEModel, tokenizer: Tokenizer, text: str) -> int:
     """Returns the number of rows drawn. A character that has no token is left out, and named."""
     unknown = set(text) - set(
         tokenizer.characters if isinstance(tokenizer, CharTokenizer) else text
     )
     notes = [f"no token for {visible(''.join(sorted(unknown)[:12]))}"] if unknown else []
-    notes += [f"cut at {MAP_CHARACTERS} characters"] * (len(text) > MAP_CHARACTERS)
+    if len(text) > MAP_CHARACTERS:
+        notes.append(f"cut at {MAP_CHARACTERS} characters")
     note = f" ({'; '.join(notes)})" if notes else ""
     tokens = tokenizer.encode("".join(c for c in text[:MAP_CHARACTERS] if c not in unknown))
     panel.set_axis_off()
@@ -128,23 +149,11 @@ def draw_compute_map(panel: Axes, model: MoEModel, tokenizer: Tokenizer, text: s
         panel.set_label("Write some text")
         label(panel, f"There is no text to map{note}", "", "")
         return 0
-    used, top_k = experts_used(model, tokens).tolist(), model.config.top_k
+    used = experts_used(model, tokens).tolist()
+    title = f"Where the compute goes: {np.mean(used):.2f} routed experts per token{note}"
+    label(panel, title, "", "")
     pieces = [tokenizer.decode([token]) for token in tokens]
-    cells = _lay_out(pieces)
-    grid = np.full((cells[-1][0] + 1, MAP_COLUMNS), np.nan)
-    for row, column, character, number in cells:
-        grid[row, column] = used[number]
-        ink = "white" if used[number] < top_k / 2 else "black"
-        panel.text(column, row, character, color=ink, size=9, **CHARACTER)
-    image = panel.imshow(grid, cmap="cividis", vmin=0, vmax=top_k, aspect=1.9)
-    panel.set_label(", ".join(f"{visible(p)} {n:g}" for p, n in zip(pieces, used, strict=True)))
-    label(
-        panel, f"Where the compute goes: {np.mean(used):.2f} routed experts per token{note}", "", ""
-    )
-    scale = panel.figure.colorbar(image, ax=panel, location="bottom", shrink=0.45, aspect=30)
-    scale.set_ticks(list(range(top_k + 1)))
-    scale.set_label("routed experts used (mean over the layers)")
-    return len(grid)
+    return draw_coloured_text(panel, pieces, used, model.config.top_k)
 
 
 def compute_map(model: MoEModel, tokenizer: Tokenizer, text: str) -> Picture:

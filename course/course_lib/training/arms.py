@@ -97,28 +97,35 @@ def t_value(pairs: int) -> float:
 
 
 class Gain(NamedTuple):
-    """A baseline's loss minus an arm's on each shared seed, with the 95% interval of their mean."""
+    """A baseline's loss minus an arm's in each pair, with the 95% interval of their mean."""
 
-    by_seed: list[float]
+    by_pair: list[float]
     low: float
     high: float
 
     @classmethod
     def of(cls, arm: Arm, baseline: Arm) -> "Gain":
         own, base = paired({"arm": arm, "baseline": baseline}).values()
-        gains = [b - a for a, b in zip(own.losses, base.losses, strict=True)]
+        return cls.from_pairs([b - a for a, b in zip(own.losses, base.losses, strict=True)])
+
+    @classmethod
+    def from_pairs(cls, gains: list[float]) -> "Gain":
         if len(gains) < 2:
             return cls(gains, -math.inf, math.inf)
         reach = t_value(len(gains)) * stdev(gains) / math.sqrt(len(gains))
         return cls(gains, fmean(gains) - reach, fmean(gains) + reach)
 
+    @property
+    def mean(self) -> float:
+        return fmean(self.by_pair)
+
     def __str__(self) -> str:
-        if len(self.by_seed) < 2:
-            return f"gain {self.by_seed[0]:+.3f} on one seed, which cannot show more than luck"
+        if len(self.by_pair) < 2:
+            return f"gain {self.by_pair[0]:+.3f} on one seed, which cannot show more than luck"
         verdict = "better" if self.low > 0 else "worse" if self.high < 0 else "too close to tell"
         return (
-            f"gains {', '.join(f'{gain:+.3f}' for gain in self.by_seed)}; mean "
-            f"{fmean(self.by_seed):+.3f}, 95% interval {self.low:+.3f} to {self.high:+.3f}: "
+            f"gains {', '.join(f'{gain:+.3f}' for gain in self.by_pair)}; mean "
+            f"{self.mean:+.3f}, 95% interval {self.low:+.3f} to {self.high:+.3f}: "
             f"{verdict}"
         )
 

@@ -15,7 +15,7 @@ from course_lib.widgets.sliders import interactive, slider, text_box
 MAX_MAPPED_TOKENS, MAX_PROMPT_TOKENS = 32, 200
 
 
-def _encoded(real: Pretrained, text: str, limit: int) -> list[int]:
+def typed_tokens(real: Pretrained, text: str, limit: int) -> list[int]:
     tokens = real.tokenizer.encode(text)
     if not 1 <= len(tokens) <= limit:
         raise CourseError(f"Type a text of 1 to {limit} tokens. This one has {len(tokens)}.")
@@ -27,7 +27,7 @@ def head_explorer(real: Pretrained, text: str, layer: int, head: int) -> None:
 
     @torch.no_grad()
     def draw(text: str, layer: int, head: int) -> Picture:
-        tokens = _encoded(real, text, MAX_MAPPED_TOKENS)
+        tokens = typed_tokens(real, text, MAX_MAPPED_TOKENS)
         real.reference.set_attn_implementation("eager")  # the faster forms keep no weights
         layers = real.reference.transformer(torch.tensor([tokens]), output_attentions=True)
         weights = layers.attentions[layer][0, head]
@@ -51,7 +51,7 @@ def prompt_explorer(
 
     @torch.no_grad()
     def draw(prompt: str, temperature: float, top_p: float) -> Picture:
-        tokens = _encoded(real, prompt, MAX_PROMPT_TOKENS)
+        tokens = typed_tokens(real, prompt, MAX_PROMPT_TOKENS)
         new = write(tokens, round(temperature, 2), round(top_p, 2))
         logits = model(torch.tensor([tokens + new]))[0, len(tokens) - 1 : -1]
         chances = logits.softmax(dim=1)[range(len(new)), new]

@@ -27,7 +27,7 @@ from course_lib.checks.probing.common_clauses import (
     with_direction,
     with_verdicts,
 )
-from course_lib.checks.probing.costs import at_most, with_cost
+from course_lib.checks.probing.costs import at_most, flop_counter, with_cost
 from course_lib.checks.probing.distributions import DISTRIBUTION, random_exercise
 from course_lib.checks.probing.draws import Draw
 from course_lib.checks.probing.exercise import ORDINARY, Case, Clause, Exercise, Facts

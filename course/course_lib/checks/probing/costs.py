@@ -37,6 +37,11 @@ _ALSO_COUNTED = {getattr(_aten, name): _per_output for name in _ARITHMETIC} | {
 }
 
 
+def flop_counter() -> FlopCounterMode:
+    """Use it in a `with` statement, and then call its `get_total_flops()`."""
+    return FlopCounterMode(display=False, custom_mapping=_ALSO_COUNTED)
+
+
 def at_most(slack: float) -> Callable[[Any, Any], bool]:
     """For `Case(compare=...)`: a count may be anything up to `slack` times the answer key's."""
     return partial(_is_within, slack)
@@ -56,7 +61,7 @@ def with_cost(exercise: Exercise, slack: float, kind: str = ORDINARY) -> Exercis
         counts = []
 
         def counted(function: Callable, /, *arguments: Any, **options: Any) -> Any:
-            with FlopCounterMode(display=False, custom_mapping=_ALSO_COUNTED) as counter:
+            with flop_counter() as counter:
                 result = function(*arguments, **options)
             counts.append(counter.get_total_flops())
             return result

@@ -86,3 +86,15 @@ def showing_the_gelu(weights: Weights, prefix: str = "") -> Weights:
         bias: torch.full_like(weights[bias], WHERE_GELUS_DIFFER),
         narrow: weights[narrow] * 30,
     }
+
+
+def stacked_experts(draw: Draw, n_experts: int, width: int, size: int) -> list[Tensor]:
+    """Lab 8's w_in, b_in and w_out."""
+    shapes = (n_experts, width, size), (n_experts, size), (n_experts, size, width)
+    return [(draw.floats(*shape) / 3).round(decimals=2) for shape in shapes]
+
+
+def experts_showing_the_gelu(experts: list[Tensor]) -> list[Tensor]:
+    """Their hidden values lie where the forms of GELU differ most."""
+    w_in, b_in, w_out = experts
+    return [w_in / 10, torch.full_like(b_in, WHERE_GELUS_DIFFER), w_out * 30]
