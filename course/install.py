@@ -92,7 +92,7 @@ def pip_install(python: Path, *arguments: str | Path, errors: int | None = None)
 
 
 def install_cpu_torch(python: Path, constraints: Path) -> None:
-    """On Linux the usual torch brings 3 GB of CUDA, which only an NVIDIA GPU can use."""
+    """Installs torch's CPU build if it can be found. On Linux the usual one has 3 GB of CUDA."""
     if platform.system() != "Linux" or succeeds("nvidia-smi"):
         return
     (version,) = re.findall(r"(?m)^torch==([\w.]+)", constraints.read_text(encoding="utf-8"))

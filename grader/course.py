@@ -61,7 +61,7 @@ def students_of(course: CourseDirectory, lab: str, pattern: str = "*") -> list[s
 
 @contextmanager
 def lab_lock(course: CourseDirectory, lab: str) -> Iterator[None]:
-    """Held by whatever builds or grades a lab, or moves its attempts. It is reentrant."""
+    """The lock for building a lab, grading it or changing its attempts. It is reentrant."""
     lock = FileLock(Path(course.root, f".{lab}.grading.lock"), is_singleton=True)
     try:
         held = lock.acquire(blocking=False)

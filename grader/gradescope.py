@@ -49,7 +49,7 @@ def results(root: Path, lab_id: str) -> dict[str, Any]:
 
 
 def main(root: Path, lab_id: str) -> None:
-    """Without results, Gradescope says that the autograder failed, and can be told to rerun it."""
+    """Grades one submission. If the machine fails, it writes no results, so it can be rerun."""
     path = root / "results" / "results.json"
     path.unlink(missing_ok=True)
     try:

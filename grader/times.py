@@ -38,7 +38,7 @@ _AMOUNT = re.compile(
 
 
 def read_time(text: str, default_zone: str = "") -> datetime:
-    """In UTC and without a zone, as nbgrader keeps its times."""
+    """Reads a time, and returns it in UTC without a zone, as nbgrader keeps its times."""
     found = _CLOCK_THEN_ZONE.fullmatch(" ".join(text.split()))
     if not found or not (name := found["zone"] or default_zone):
         raise CourseError(f"{text!r} needs a date, a time and a zone, such as {EXAMPLE}.")

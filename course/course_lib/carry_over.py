@@ -109,7 +109,7 @@ def _in_its_place(reading: Reading, new: Cell, saved: SavedLab, unchanged: set[s
 
 
 def _names_gone(readings: list[Reading], new_cells: list[Cell]) -> set[str]:
-    """Those that the old notebook's code used and defined, and that the new one will not define."""
+    """The names that the old notebook defined and used, and that the new one will not define."""
     old = [reading for reading in readings if reading.cell.kind == "code"]
     own = [with_current_imports(r.cell.source) for r in old if r.origin != "given"]
     given = [cell.source for cell in new_cells if cell.kind == "code"]
@@ -122,7 +122,10 @@ def _changes(source: str, gone: set[str]) -> list[str]:
 
 
 def _outdated_cell(raw: Json, reading: Reading, changes: list[str]) -> Json:
-    """It says what to change. Until then, its tag lets Run All go on past its error."""
+    """A cell of the student's, with comments on what to change.
+
+    Until that is done, a tag lets Run All go on past its error.
+    """
     note = "".join(f"# TO UPDATE: {change}\n" for change in changes)
     cell = _own_cell(raw, f"{with_current_imports(reading.cell.source).rstrip()}\n\n{note}")
     return cell | {"metadata": {"tags": ["raises-exception"]}}

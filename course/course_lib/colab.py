@@ -55,7 +55,7 @@ def _open_notebook() -> dict[str, Any] | None:
 
 
 def _provide_lmcourse() -> None:
-    """So that `!lmcourse ...` works in a cell, although nothing is installed."""
+    """Makes `!lmcourse ...` work in a cell, although nothing is installed."""
     program = HANDOUT / "bin" / "lmcourse"
     folder, python = shlex.quote(str(HANDOUT)), shlex.quote(sys.executable)
     write_atomically(program, f'#!/bin/sh\nPYTHONPATH={folder} exec {python} -m course_lib "$@"\n')

@@ -37,7 +37,7 @@ _CHANGES = {
 
 
 def with_current_imports(code: str) -> str:
-    """Each name comes from where it is now. A name that is gone is no longer imported."""
+    """Rewrites imports of names that have moved, and drops those of names that are gone."""
     return _IMPORT.sub(_current_import, code)
 
 

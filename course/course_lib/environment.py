@@ -6,7 +6,7 @@ from pathlib import Path
 
 
 def put_own_programs_first() -> None:
-    """Jupyter starts `python`, and nbgrader `alembic`, by name, also in an inactive .venv."""
+    """Puts this Python's programs first on PATH, where Jupyter and nbgrader look for them."""
     os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
 
 

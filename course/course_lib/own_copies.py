@@ -36,7 +36,7 @@ def find_notebook(name: str) -> Path:
 
 
 def copy_missing_labs(course: Path) -> list[Path]:
-    """A file that is already there is the learner's work, and is never touched."""
+    """Copies the labs that the student lacks. A file that is already there is never touched."""
     copied = []
     for source in sorted((course / RELEASE).glob("*/**/*")):
         inside = source.relative_to(course / RELEASE)

@@ -9,7 +9,7 @@ MAX_LINES, MAX_CHARACTERS = 20, 4000
 
 
 def printable(text: str) -> str:
-    """Without control characters, which a terminal would obey instead of showing."""
+    """The text without control characters, which a terminal would obey instead of showing."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\N{REPLACEMENT CHARACTER}", text)
 
 

@@ -38,7 +38,7 @@ _ONE_AT_A_TIME = threading.RLock()  # a probe seeds the global generators
 
 
 def trusted_runner(name: str, code: str, earlier: Sequence[str] = ()) -> Runner:
-    """For the course's own code only: it runs here, unconfined, after the `earlier` cells."""
+    """A runner for the course's own code, which runs unconfined, after the `earlier` cells."""
 
     def run(task: Task) -> Any:
         namespace = {"math": math, "torch": torch, "nn": torch.nn, "F": torch.nn.functional}

@@ -160,7 +160,7 @@ def _register(store: Store, draft: _Draft) -> Iterator[str]:
 
 
 def _publish(course: Course, drafts: list[_Draft], gradebook: Gradebook) -> None:
-    """Each file is written beside its place first, so that a full disk replaces none of them."""
+    """Moves the drafts into place. All are written first, so that a full disk replaces nothing."""
     labs = [draft.lab for draft in drafts if draft.lab]
     for lab in labs:
         remember_release(lab)

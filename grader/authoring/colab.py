@@ -9,7 +9,7 @@ from grader.authoring.labs import notebook_bytes, read_notebook
 
 
 def colab_copy(release: Path, lab: str, address: str) -> bytes:
-    """Without an address, the cell asks for the hand-out as an upload."""
+    """The released notebook with a first cell that fetches the hand-out, or asks for its upload."""
     template = Environment(loader=PackageLoader("grader")).get_template("colab_cell")
     source = template.render(lab=repr(lab), address=repr(address))
     notebook = read_notebook(release)

@@ -35,7 +35,7 @@ def remember_release(lab: Lab) -> None:
 
 
 def versions_of(lab: Lab) -> list[Wording]:
-    """Today's comes first."""
+    """Every version of the lab that a student may hold, with today's first."""
     handed_out = sorted((lab.root / FOLDER).glob(f"{lab.id}.*.json"))
     try:
         today = released_wording(lab)
@@ -45,7 +45,7 @@ def versions_of(lab: Lab) -> list[Wording]:
 
 
 def earlier_wordings(lab: Lab) -> list[Wording]:
-    """As the earlier releases had it, newest first."""
+    """The lab's text in each earlier release of the course, newest first."""
     return list(map(_load, sorted(EARLIER_RELEASES.glob(f"*/{lab.id}.json"), reverse=True)))
 
 

@@ -25,7 +25,7 @@ def assignments(course: Course) -> list[str]:
 
 
 def handout_files(course: Course, names: Sequence[str], address: str = "") -> dict[str, bytes]:
-    """By path in the hand-out. Its Colab copies will fetch it from `address`."""
+    """The hand-out's files, by their paths in it. Its Colab copies will fetch it from `address`."""
     if unknown := [name for name in names if name not in assignments(course)]:
         known = ", ".join(assignments(course))
         raise CourseError(f"There is no lab {unknown[0]!r} here. The labs are: {known}.")

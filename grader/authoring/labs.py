@@ -36,7 +36,7 @@ class Lab:
 
     @property
     def max_scores(self) -> dict[str, float]:
-        """By grade id."""
+        """The points of each exercise and question, by grade id."""
         return {TEST_PREFIX + name: points for name, points in self.points.items()} | self.questions
 
     @property
@@ -52,7 +52,7 @@ def read_notebook(path: Path) -> NotebookNode:
 
 
 def notebook_bytes(notebook: NotebookNode) -> bytes:
-    """As JupyterLab saves it."""
+    """The notebook's file, as JupyterLab would save it."""
     notebook.nbformat_minor = max(notebook.nbformat_minor, 5)  # the first with cell ids
     _, sound = nbformat.validator.normalize(notebook)
     return (nbformat.writes(sound) + "\n").encode()

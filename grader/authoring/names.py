@@ -20,7 +20,7 @@ def is_outdated(notebook: NotebookNode) -> bool:
 
 
 def imports_lacking(own: NotebookNode, new: NotebookNode) -> list[str]:
-    """As statements: what `new` imports, and `own` does not."""
+    """The import statements that `new` has, and `own` lacks."""
     present = set(_imports(own))
     return [line for line in _imports(new) if line not in present]
 

@@ -19,7 +19,7 @@ else:
 
 
 def non_answers(name: str, answer: str) -> dict[str, tuple[str, str]]:
-    """By what each is called: its code, and what to do if it passes."""
+    """Each non-answer's code and what to do if it passes, by what it is called."""
     found = {
         "an empty class": (
             f"class {name}(nn.Module):\n    def __init__(self, *_): super().__init__()",

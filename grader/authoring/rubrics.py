@@ -35,7 +35,7 @@ class Question(Rubric):
 
 
 def load_questions(course: CourseDirectory, lab: Lab) -> dict[str, Question]:
-    """By grade id."""
+    """Reads the lab's questions with their rubrics, by grade id."""
     cells = read_cells(source := notebook_of(course, "source", lab.id))
     titles = describe(cells, lab.questions)["questions"]
     questions = {}
@@ -67,7 +67,10 @@ def _read_scheme(question: Question, scheme: str, source: Path) -> None:
 
 
 def points_at_odds(questions: Iterable[Question]) -> Iterator[str]:
-    """Not a refusal: lowering a marked question's points passes through such a state."""
+    """Warns of questions whose points, heading and rubric disagree.
+
+    It does not refuse them, since lowering a marked question's points passes through that state.
+    """
     for question in questions:
         worth = f"{question.title} is worth {question.points:g}"
         stated = _STATED_POINTS.search(question.prompt.source.strip().partition("\n")[0])

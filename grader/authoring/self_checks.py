@@ -22,7 +22,7 @@ _CALL = re.compile(r"""(?m)^[^#\n]*?(?<![\w.])(check|yours|summary)\(((?:\s*["']
 
 
 def _recordings(lab: Lab, name: str) -> Iterator[Recording]:
-    """The course's, and then the package's. One that another release made is left out."""
+    """The exercise's recordings in the course and in the package, if this release made them."""
     for folder in (lab.release / BESIDE, RELEASED / lab.id):
         with suppress(FileNotFoundError, ValueError, KeyError, TypeError):
             yield Recording.loads((folder / f"{name}.json").read_bytes())
@@ -56,7 +56,7 @@ def answer_key(lab: Lab, name: str) -> AnswerKey:
 
 
 def self_check_files(lab: Lab) -> dict[str, str]:
-    """By file name. It writes nothing, and refuses an exercise that contradicts itself."""
+    """The lab's self-checks, by file name. It refuses an exercise that contradicts itself."""
     _refuse_unknown_names(lab)
     files = {}
     for name in lab.answers:
@@ -98,7 +98,7 @@ def write_self_checks(lab: Lab, files: dict[str, str]) -> None:
 
 
 def _refuse_unknown_names(lab: Lab) -> None:
-    """Or the cell would stop every student's Run All."""
+    """Refuses a `check` or `yours` of a missing exercise, which would stop a student's Run All."""
     for number, cell in enumerate(read_cells(lab.source), 1):
         for function, arguments in _CALL.findall(cell.source if cell.kind == "code" else ""):
             known = [lab.id] if function == "summary" else lab.answers

@@ -34,7 +34,10 @@ class ShippedRecord:
 
     @classmethod
     def load(cls, root: Path) -> "ShippedRecord":
-        """Release 0.1.0 wrote no record, so the package keeps that one. 0.2.0's is hidden."""
+        """Reads the course's record.
+
+        For a course of 0.1.0, which has none, the package keeps one.
+        """
         paths = root / FILE_NAME, root / f".{FILE_NAME}", _FIRST_RELEASE
         return versioned.load(next(filter(Path.exists, paths)), cls, FORMAT_VERSION)
 

@@ -183,7 +183,7 @@ class _Planner:
         self.upgrade.changes.append("\n    ".join([f"In {path}:", *changes]))
 
     def _refuse_undefined_names(self, path: str, new: NotebookNode) -> None:
-        """Those that the merge would leave undefined, though neither of its two sides does."""
+        """Refuses a merged lab that uses a name which only the merge has left undefined."""
         sides = code_of(read_notebook(self.root / path)), code_of(new)
         if broken := undefined_names(code_of(self.labs[path])).difference(
             *map(undefined_names, sides)

@@ -39,7 +39,7 @@ def generate_solution(course: Course, name: str, scratch: Path) -> None:
 
 
 def _without_leftovers(notebook: NotebookNode, resources: dict) -> tuple[NotebookNode, dict]:
-    """nbgrader takes an answer out of a cell's text, and leaves whatever else came with it."""
+    """Removes the pictures and metadata of answers, which nbgrader leaves in the cells."""
     notebook.metadata.pop("widgets", None)  # their saved state holds outputs
     for cell in notebook.cells:
         if is_solution(cell):
@@ -65,7 +65,7 @@ def _converter(kind: type, course: Course, name: str, **output: str) -> BaseConv
 
 
 def _run(converter: BaseConverter, name: str) -> None:
-    """nbgrader's own loop would hide the cause of a failure in a logged traceback."""
+    """Runs one of nbgrader's converters, and lets a failure through with its cause."""
 
     def convert_notebooks() -> None:
         BaseConverter.init_assignment(converter, name, ".")  # copies the other files

@@ -25,7 +25,7 @@ _TROUBLES = {
 
 
 class GradebookUnavailable(CourseError):
-    """Locked, damaged, or on a full disk."""
+    """The gradebook is locked, damaged, or on a full disk."""
 
 
 class GradedCells(Protocol):
@@ -38,7 +38,7 @@ class GradedCells(Protocol):
 
 @event.listens_for(Engine, "handle_error")
 def _say_what_is_wrong(context: ExceptionContext) -> None:
-    """For every engine, because nbgrader's own commands open the gradebook themselves."""
+    """Turns a database error into a clear one, also where nbgrader itself opened the gradebook."""
     code = getattr(context.original_exception, "sqlite_errorcode", 0) & 0xFF
     if context.engine and (trouble := _TROUBLES.get(code)):
         line = f"{context.engine.url.database} {trouble}"
@@ -50,7 +50,7 @@ def open_gradebook(course: CourseDirectory) -> Gradebook:
 
 
 def lock_for_writing(gradebook: Gradebook) -> None:
-    """Until the commit, no marker can save between what we read and what we write."""
+    """Locks the gradebook until the commit, so that no marker saves between a read and a write."""
     table = Assignment.__table__
     gradebook.db.execute(update(table).where(false()).values(name=table.c.name))
 
@@ -68,7 +68,7 @@ def transaction(gradebook: Gradebook) -> Iterator[None]:
 
 
 def assignment_id(gradebook: Gradebook, lab: str) -> str:
-    """Drawn when the lab was first built, so no other course's lab has it."""
+    """The id that the lab drew when it was first built. No other course's lab has it."""
     return gradebook.find_assignment(lab).id
 
 
@@ -89,7 +89,7 @@ def find_submission(gradebook: Gradebook, lab: str, student: str) -> SubmittedAs
 
 
 def find_or_add_submission(gradebook: Gradebook, lab: str, student: str) -> SubmittedAssignment:
-    """Adding one commits."""
+    """The student's submission in the gradebook. If it has to be added, that commits."""
     if submission := find_submission(gradebook, lab, student):
         return submission
     person = gradebook.update_or_create_student(student)

@@ -95,7 +95,7 @@ def convert_with(converter: BaseConverter, pages: Mapping[Path, Callable[[], str
 
 @contextmanager
 def refusing(log: Logger, refusal: type[Exception]) -> Iterator[None]:
-    """Formgrader shows the log, and a command ends quietly on nbgrader's own kind of error."""
+    """Logs a refusal, for formgrader to show, and raises it as nbgrader's own kind of error."""
     try:
         yield
     except (CourseError, OSError) as error:
@@ -116,7 +116,7 @@ def course_of(step: Any) -> Course:
 
 
 def show_refusals_in_one_line() -> None:
-    """For the commands that have no setting to come in by, such as `nbgrader db`."""
+    """Prints a refusal without a traceback, in commands that we cannot hook, like `nbgrader db`."""
 
     def excepthook(
         kind: type[BaseException], error: BaseException, at: TracebackType | None
@@ -130,7 +130,7 @@ def show_refusals_in_one_line() -> None:
 
 
 def read_due_dates_with(read_time: Callable[[str], datetime]) -> None:
-    """For `nbgrader db assignment` and formgrader's Edit. nbgrader takes PST or +01:00 for UTC."""
+    """Has nbgrader read due dates with our parser. Its own takes PST or +01:00 for UTC."""
 
     def parse_utc(time: datetime | str | None) -> datetime | None:
         return read_time(time) if isinstance(time, str) and ":" in time else utils.parse_utc(time)
@@ -140,7 +140,7 @@ def read_due_dates_with(read_time: Callable[[str], datetime]) -> None:
 
 
 def take_literally(root: Path) -> None:
-    """nbgrader puts the course's path into its file patterns, where [2027] means one digit."""
+    """Stops nbgrader from reading the course's path as a pattern, in which [2027] is one digit."""
     if not glob.has_magic(str(root)):
         return
 

@@ -145,4 +145,4 @@ def _find(gradebook: api.Gradebook, name: str) -> api.Assignment | None:
 
 
 def _some(students: set[str]) -> str:
-    return ", ".join(sorted(students)[:5]) + ", ..." * (len(students) > 5)
+    return ", ".join(sorted(students)[:5]) + (", ..." if len(students) > 5 else "")

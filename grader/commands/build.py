@@ -23,7 +23,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def build_course(course: Course, say: Callable[[str], None] = print, only: str = "*") -> None:
-    """Other points or another rubric can move marks, and so outdate their feedback."""
+    """Builds the labs, and withdraws feedback that new points or rubrics have made outdated."""
     build(course, say, only)
     with open_store(course) as store:
         for lab in filter(lambda lab: fnmatchcase(lab, only), lab_ids(course.directory)):

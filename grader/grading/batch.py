@@ -43,7 +43,7 @@ class OnMove(Enum):
 
 @contextmanager
 def open_batch(course: Course, lab: str) -> Iterator["Batch"]:
-    """While it is open, nothing else builds the lab, grades it or moves its attempts."""
+    """Opens a lab for grading. Until it is closed, nothing else builds, grades or imports it."""
     loaded = load_lab(course.directory, lab)
     with open_store(course) as store, store.changing(lab):
         require_registered(store.gradebook, loaded)
@@ -62,7 +62,10 @@ class Batch:
         self.tests = tests_version(self.lab)
 
     def outdated(self, students: Sequence[str]) -> list[str]:
-        """Those with an attempt that has no marks yet. A change of the tests adds nobody."""
+        """The students with an attempt that has no marks yet.
+
+        Changed tests do not make marks stale.
+        """
         return [
             student
             for student in students

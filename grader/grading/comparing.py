@@ -78,7 +78,7 @@ def _known(cell: str, answer: Answer | None, counting: CellMark, basis: Basis) -
 
 
 def _guess(counting: CellMark) -> float:
-    """For an unmarked answer: what the student's other answer to it got, or else full marks."""
+    """A guess for an unmarked answer: what the student's other answer got, or else full marks."""
     if counting.earlier and counting.earlier.score is not None:
         return counting.earlier.score
     if counting.automatic is None and counting.score is not None:

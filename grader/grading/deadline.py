@@ -32,7 +32,7 @@ class Deadline:
         self.plugin = late_plugin(store.course.config)
 
     def judge(self, student: str, score: float, attempt: Attempt | None = None) -> Lateness:
-        """By default, of the attempt that counts."""
+        """How late an attempt is, and its penalty. By default, that is the attempt that counts."""
         attempt = attempt or self.store.attempts(self.lab.id)[student].counting
         origin, seconds = attempt.origin, self._seconds_late(attempt)
         if seconds == 0 or (seconds is None and origin.source == CANVAS and not origin.late):
@@ -109,7 +109,7 @@ class Deadline:
 
     @cached_property
     def _allowances(self) -> dict[str, list[Allowance]]:
-        """By submission. A team has one mark, so what one member was granted holds for all."""
+        """The exceptions that hold for each submission. One member's holds for the whole team."""
         granted = self.store.allowances(self.lab.id)
         if not granted:
             return {}

@@ -56,7 +56,7 @@ def may_be_answered(work: Work, question: str) -> bool:
 
 
 def answer_digest(work: Work, question: str) -> str:
-    """It changes with the answer's words, pictures and documents, and not with its spacing."""
+    """A digest of a written answer's words, pictures and documents, but not of its spacing."""
     parts = work.prose.parts(question) or other_text(work, question)
     words = [word for part in parts for word in part.added.split()]
     pictures = [part.cell.attachments for part in parts if part.cell.attachments]

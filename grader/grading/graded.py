@@ -29,7 +29,7 @@ class NotGraded:
 
 
 def graded(ledger: Ledger, student: str) -> Graded | NotGraded | None:
-    """None if nothing was handed in."""
+    """The student's marks, or why they have none yet. Returns None if nothing was handed in."""
     lab, history = ledger.lab, ledger.attempts[student]
     if student not in ledger.attempts.histories:
         return None
@@ -63,5 +63,5 @@ def changed_answers(cells: Mapping[str, CellMark]) -> str:
 
 
 def _agree(verdict: verdicts.Verdict, basis: Basis) -> bool:
-    """They differ if the gradebook, or autograded/, comes from an older backup."""
+    """Whether verdict.json and the gradebook agree. They do not if one is from an older backup."""
     return (verdict.submission_digest, verdict.grader_digest) == (basis.files, basis.tests)

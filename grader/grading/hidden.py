@@ -51,7 +51,10 @@ class HiddenTest:
     def _confirmed_slips(
         self, explanation: Explanation, public: Comparison, hidden: Comparison, runner: Runner
     ) -> Slips:
-        """Slips earn their credit only as far as they explain the hidden cases too."""
+        """The located mistakes that explain the hidden cases too.
+
+        Only those earn partial credit.
+        """
         if not public.wrong and len({spot.case for spot in hidden.wrong}) <= len(self.cases) / 2:
             return Slips(1, frozenset(self.exercise.clauses))  # one that only rare inputs show
         claimed = explanation.slips(public)

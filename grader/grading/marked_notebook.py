@@ -57,7 +57,7 @@ def ungradable_notebook(release: NotebookNode, cause: str) -> NotebookNode:
 def boxed(html: str) -> str:
     """One block that Markdown and MathJax leave alone, and that nothing can spill out of."""
     can_be_wide = any(sign in html for sign in ("<table", 'display="block"', "grid"))
-    focus = ' tabindex="0"' * can_be_wide  # so that a keyboard can scroll it
+    focus = ' tabindex="0"' if can_be_wide else ""  # so that a keyboard can scroll it
     inert = html.translate({ord(character): f"&#{ord(character)};" for character in "\n\r$\\"})
     return f'<div class="shown tex2jax_ignore" style="overflow:auto"{focus}>{inert}</div>'
 

@@ -66,7 +66,7 @@ def seats_of(store: Store, lab: str) -> list[Seat]:
 
 
 def find_seat(seats: list[Seat], roster: Roster, given: str) -> Seat:
-    """By the student's id, their submission's, any id on the roster, or their name in any order."""
+    """Finds a student by any of their ids, their submission's id, or their name in any order."""
     on_roster = roster.known_as(given)
     found = (
         [seat for seat in seats if given == seat.student]
@@ -139,7 +139,7 @@ def _without_roster(store: Store, names: dict[str, str], submissions: set[str]) 
 
 
 def _canvas_users(submission: str, origin: Origin) -> list[str]:
-    """Two where Canvas has shown a group's work under two of its members."""
+    """The Canvas user ids of a submission. A group's can have been shown under two members."""
     return sorted(user for user in {submission, origin.number} if user.isdecimal())
 
 

@@ -37,7 +37,9 @@ def random_answers(lab: Lab, seed: int) -> dict[str, str]:
         else:
             continue
         answers[name] = f"{code.rstrip()}  # synthetic student {seed}\n"
-    return answers | dict.fromkeys(lab.questions, "A synthetic answer." * (dice.random() < 0.8))
+    return answers | dict.fromkeys(
+        lab.questions, "A synthetic answer." if dice.random() < 0.8 else ""
+    )
 
 
 def add_class(course: Course, lab: Lab, size: int) -> list[str]:

@@ -49,14 +49,17 @@ def entries_of(path: Path) -> list[Entry]:
 
 
 def entries_inside(inner_zip: Entry, limit: int = MAX_FILE_BYTES) -> list[Entry]:
-    """As if it had been unpacked into a folder of its name."""
+    """The files of a zip inside the download, as if it had been unpacked into a folder."""
     *top, name = inner_zip.parts
     entries = _unzipped(name, io.BytesIO(inner_zip.read()), limit)
     return [replace(entry, parts=(*top, name[:-4], *entry.parts)) for entry in entries]
 
 
 def shortened(name: str, limit: int = MAX_NAME_BYTES) -> str:
-    """Within `limit` bytes, with its ending, and still different from every other name."""
+    """Shortens a name to `limit` bytes.
+
+    It keeps its ending, and stays different from all others.
+    """
     spelled = name.encode()
     if len(spelled) <= limit:
         return name

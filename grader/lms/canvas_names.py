@@ -38,7 +38,7 @@ def readings(file_name: str) -> list[Origin]:
 
 
 def settle(file_names: list[str], roster: Roster) -> list[Origin | str]:
-    """For each name its one reading, or the reason why there is none."""
+    """Decides whose each file is, or gives the reason why that is uncertain."""
     options = list(map(readings, file_names))
     certain = [origins[0] for origins in options if len(origins) == 1]
     uploads = [origin.upload for origin in certain if origin.upload]

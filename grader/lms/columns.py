@@ -88,7 +88,7 @@ def _number(text: str) -> float:
 
 
 def _scale(items: list[str], given: str) -> dict[str, float]:
-    """Moodle takes an item's name, and skips a number without a word."""
+    """The lowest percentage for each item of a Moodle scale, which takes names and no numbers."""
     pairs = (part.rpartition("=") for part in given.split(","))
     try:
         scale = {item.strip(): float(least.strip(" %")) for item, _, least in pairs}

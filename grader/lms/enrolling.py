@@ -106,7 +106,7 @@ class _Index:
         return found[0] if len(set(found)) == 1 else ""
 
     def find(self, ids: dict[str, str]) -> str:
-        """The most lasting id that both have decides, so a changed address does no harm."""
+        """Finds a student by their most lasting id, so a changed address does no harm."""
         found = {
             s for kind, id_ in ids.items() for s in self.holders.get((kind, comparable(id_)), ())
         }
@@ -193,7 +193,7 @@ def _add_participants(sheet: Sheet, rows: list[Row]) -> None:
 
 
 def _lateness(status: str) -> float | None:
-    """From "Submitted for grading - 2 days 3 hours late". None if the status does not tell."""
+    """The seconds in "Submitted for grading - 2 days 3 hours late", or None if it does not say."""
     status = " ".join(status.lower().split())
     if late := _LATE.search(status):
         return read_duration(late[1])

@@ -34,7 +34,7 @@ class Filing:
         return self._renamed_by_canvas(origin) or origin.number
 
     def _named_by_hand(self, origin: Origin) -> str:
-        """A file that is named by login or address is a new attempt at that student's work."""
+        """The submission id for a file that is named after a student's login or address."""
         seat = self.seats.get("".join(self.owners[origin.number]))
         if origin.number in self.imported or not seat:
             return origin.number

@@ -28,7 +28,10 @@ class Filled:
 
 
 def fill_lab(store: Store, sheet: Sheet, lab: Lab, choices: Choices, comments: bool) -> Filled:
-    """It first takes in what the sheet says, so the caller holds the lab and a transaction."""
+    """Takes in what the sheet says, and fills in one lab.
+
+    The caller holds a lock and transaction.
+    """
     column = column_for(sheet, lab, choices)
     rows = take_sheet(store, sheet, lab.id)
     everyone = standings(LabMarks(store, lab))
@@ -89,7 +92,7 @@ def _why_not(sheet: Sheet, cell: str, changeable: str, standing: Standing, lab: 
 
 
 def _comment(sheet: Sheet, cells: list[str], summary: str) -> bool:
-    """False if a person's comment is in the way."""
+    """Writes the summary into a row. Returns False if a person's comment is already there."""
     for number in sheet.find("feedback comments"):
         if cells[number].strip() and not cells[number].strip().endswith(COMMENT_END):
             return False

@@ -30,7 +30,7 @@ class Imported:
 
 
 def import_submissions(store: Store, lab: str, path: Path, sheet: Sheet | None = None) -> Imported:
-    """In the caller's transaction, and under the lab's lock."""
+    """Imports a download. The caller holds the lab's lock and a transaction."""
     if sheet and not sheet.is_worksheet:
         take_people(store, sheet, lab)  # Canvas's ids settle names that could be read in two ways
     owners, unplaced = place(entries_of(path), lab, lab_ids(store.course.directory), store.roster)

@@ -26,7 +26,7 @@ class Placed:
 def place(
     entries: list[Entry], lab: str, labs: Collection[str], roster: Roster
 ) -> tuple[dict[str, list[Placed]], list[str]]:
-    """Each owner's files, and a line about each file that has no certain owner."""
+    """Sorts the files by owner, and explains each one that has no certain owner."""
     entries = _without_wrapper(_unzipped_again(entries), labs)
     if any(entry.parts == ("course_lib", "__init__.py") for entry in entries):
         raise CourseError(
@@ -59,7 +59,7 @@ def _is_from_lms(entry: Entry) -> bool:
 
 
 def _unzipped_again(entries: list[Entry], depth: int = 3) -> list[Entry]:
-    """A download may have been zipped once more, perhaps together with its sheet."""
+    """Opens a download that was zipped once more, perhaps together with its sheet."""
     others = [entry for entry in entries if not entry.path.lower().endswith((".csv", ".xlsx"))]
     if len(others) != 1 or not depth or others[0].is_link:
         return entries
@@ -71,7 +71,7 @@ def _unzipped_again(entries: list[Entry], depth: int = 3) -> list[Entry]:
 
 
 def _without_wrapper(entries: list[Entry], labs: Collection[str]) -> list[Entry]:
-    """Zipping a folder adds that folder. It is a student only if it holds a lab and little else."""
+    """Removes the outer folder that zipping adds, unless that folder is one student's work."""
     while len({e.parts[0] for e in entries}) == 1 and all(len(e.parts) > 1 for e in entries):
         inner = [replace(entry, parts=entry.parts[1:]) for entry in entries]
         stems = {_COPY_NUMBER.sub("", entry.parts[0].split(".")[0]) for entry in inner}

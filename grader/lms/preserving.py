@@ -49,7 +49,7 @@ def _last_graded_column(sheet: Sheet, grade: int) -> int | None:
 
 
 def _restore_decimal_points(sheet: Sheet, marks: Collection[int]) -> None:
-    """A spreadsheet that writes semicolons made 7.5 into 7,5, which Moodle would read as 7."""
+    """Turns a spreadsheet's 7,5 back into 7.5, since Moodle would read it as 7."""
     if sheet.delimiter == ",":
         return
     numeric = {*marks, *sheet.find("maximum grade")}
@@ -65,7 +65,7 @@ def _restore_decimal_points(sheet: Sheet, marks: Collection[int]) -> None:
 
 
 def _notes_at_risk(sheet: Sheet) -> list[int]:
-    """Canvas reads every cell as a number if it can, and leaves alone a column that is absent."""
+    """The columns of notes that Canvas would spoil on upload, by reading a cell as a number."""
     if not (sheet.find("student", "lastname") and sheet.find("section")):
         return []
     first = sheet.find("section")[0] + 1

@@ -35,7 +35,7 @@ class Returned:
 
 
 def write_feedback_archive(marks: LabMarks, path: Path, page_of: Callable[[str], str]) -> Returned:
-    """For every final mark. `page_of` gives a submission's feedback page."""
+    """Zips a page for every final mark. `page_of` gives a submission's feedback page."""
     lab, attempts, everyone = marks.lab, marks.attempts, standings(marks)
     sources = [history.origins[0].source for history in attempts.histories.values()]
     system = max((CANVAS, MOODLE), key=sources.count)
@@ -102,7 +102,7 @@ def _for_canvas(
 
 
 def _uploaded_name(folder: Path) -> str:
-    """Version 1 did not keep it. Only a zip is unpacked into a folder."""
+    """Guesses the name of an upload from its files, for records that did not keep the name."""
     first = next(iter(files_in(folder)), folder)
     return first.name if first.parent == folder else "work.zip"
 

@@ -41,7 +41,7 @@ class Sheet:
         return [number for number, title in enumerate(self.header) if plain(title) in titles]
 
     def column(self, *titles: str) -> list[str]:
-        """The cells under the first such title, or blanks."""
+        """The cells under the first of these titles that the sheet has, or else blanks."""
         found = self.find(*titles)
         return [row[found[0]].strip() if found else "" for row in self.rows]
 
@@ -54,7 +54,7 @@ class Sheet:
 
     @property
     def is_worksheet(self) -> bool:
-        """Moodle's sheet for one assignment."""
+        """Whether this is Moodle's grading worksheet for one assignment."""
         if self.find("identifier"):
             return True
         names_first = self.find("lastname", "name")[:1] == [0]

@@ -54,7 +54,7 @@ class Stage:
 
 
 def _attempts(files: list[Placed]) -> list[list[Placed]]:
-    """Merged Canvas downloads can hold a file and its resubmission."""
+    """Splits a student's files into attempts. Merged downloads can hold a resubmission too."""
     attempts: list[dict[str, Placed]] = [{}]
     for placed in sorted(files, key=lambda placed: placed.origin.upload):
         upload, path = placed.origin.upload, placed.file.path

@@ -13,7 +13,10 @@ class Summaries:
         self.titles |= {q.id: q.title for q in load_questions(course.directory, lab).values()}
 
     def of(self, mark: Mark) -> str:
-        """It starts with a word, so that no spreadsheet takes it for a formula."""
+        """Sums up a mark.
+
+        The text starts with a word, so that no spreadsheet takes it for a formula.
+        """
         lost = [
             f"{self.titles[cell]} ({score:g} of {most:g})"
             for cell, most in self.lab.max_scores.items()

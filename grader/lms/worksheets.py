@@ -12,7 +12,7 @@ from grader.store.store import Store
 
 
 def take_sheet(store: Store, sheet: Sheet, lab: str, insist: bool = False) -> list[Row]:
-    """Its people, their groups and their lateness. Returns who each of its rows is."""
+    """Stores a sheet's people, groups and lateness. Returns who each of its rows is."""
     rows = take_people(store, sheet, lab, insist=insist)
     if lab and sheet.is_worksheet:
         attempts, lateness = store.attempts(lab), StatedLateness(store.roster, lab, rows)
@@ -26,7 +26,7 @@ def take_sheet(store: Store, sheet: Sheet, lab: str, insist: bool = False) -> li
 def take_people(
     store: Store, sheet: Sheet, lab: str, arriving: Collection[Origin] = (), insist: bool = False
 ) -> list[Row]:
-    """With `insist`, a worksheet is taken from another lab that had it by mistake."""
+    """Stores a sheet's people. With `insist`, it takes a worksheet over from another lab."""
     roster = store.roster
     if not (lab and sheet.is_worksheet):
         rows = enrol(roster, sheet)
@@ -60,7 +60,7 @@ class StatedLateness:
             self.rows.pop(number, None)
 
     def of(self, origins: Iterable[Origin]) -> Attempt:
-        """A group is as late as its least late member: one of them may have an extension."""
+        """The lateness of a submission. A group is as late as its least late member."""
         rows = [self.rows[n] for n in self.worksheet.rows_of(origins) if n in self.rows]
         if not (row := min(rows, key=lambda row: row.seconds_late or 0, default=None)):
             return Attempt()
@@ -83,7 +83,7 @@ def _learn_lateness(attempts: list[Attempt], said: Attempt) -> None:
 def _keep_groups(
     before: dict[str, Participant], roster: Roster, lab: str, imported: list[Origin]
 ) -> None:
-    """Once either group has handed in, a move between them changes nobody's work."""
+    """Keeps a student who changes group with the first one, if either group has handed in."""
     with_work = {words(origin.name) for origin in imported}
     rows = roster.participants.get(lab, {})
     for number, was in before.items():
@@ -96,7 +96,7 @@ def _keep_groups(
 def _require_this_lab(
     roster: Roster, sheet: Sheet, lab: str, origins: list[Origin], insist: bool
 ) -> None:
-    """Another assignment's worksheet would carry the marks there."""
+    """Refuses the worksheet of another assignment, which would carry the marks there."""
     worksheet = _on_its_own(sheet)
     labs, listed = _labs_with(roster, worksheet), _listed(worksheet, origins)
     if labs and lab not in labs and not _has_participants(worksheet, listed):

@@ -26,7 +26,10 @@ _FOR_EXCEL = "utf-8-sig"  # without the byte-order mark, Excel garbles names
 
 
 class StatusCsvExport(ExportPlugin):
-    """nbgrader's columns, then a status. A score that does not exist is blank, not 0."""
+    """Exports nbgrader's columns, and then a status.
+
+    A score that does not exist is blank, not 0.
+    """
 
     def export(self, gradebook: Gradebook) -> None:
         with open_store(Course(CourseDirectory(config=self.config), self.config)) as store:
@@ -118,7 +121,10 @@ def write_term_table(
 
 
 def term_total(labs: Sequence[Lab], marks: Sequence[Mark | None]) -> list[float | None]:
-    """Blank while any mark is open. A missing lab adds nothing; an excused one is not counted."""
+    """A student's total and the most possible, or blanks while any mark is not final.
+
+    A missing lab adds 0, and an excused one is not counted.
+    """
     total, possible = 0.0, 0.0
     for lab, mark in zip(labs, marks, strict=True):
         if not mark or mark.status not in (Status.GRADED, Status.NOT_SUBMITTED, Status.EXCUSED):

@@ -120,7 +120,10 @@ def _shown(cell: NotebookNode, viewer: Viewer, is_test: bool) -> Shown:
 
 
 def _output(data: dict[str, str]) -> str:
-    """Grading made it safe. Only release 0.1.0 wrote forms other than HTML."""
+    """One output as HTML.
+
+    Grading has already made it safe, but release 0.1.0 also kept plain text.
+    """
     if "text/html" in data:
         return data["text/html"]
     if "image/png" in data:

@@ -13,7 +13,7 @@ from grader.store.store import Store, open_store
 
 
 def correct_rows(course: Course, assignment: str, rows: Rows) -> None:
-    """Without an assignment, the rows are students with their totals."""
+    """Puts the exported marks into one of formgrader's lists: an assignment's, or the students'."""
     try:
         with open_store(course) as store:
             if not assignment:
@@ -62,7 +62,7 @@ def _correct_totals(store: Store, rows: Rows) -> None:
 
 
 def _by_id(marks: LabMarks) -> dict[str, Mark]:
-    """Formgrader lists people and submissions alike. A team's is excused only if all of it is."""
+    """Marks by student id and by submission id, since formgrader lists both."""
     everyone = sorted(standings(marks), key=lambda each: not each.seat.excused)
     by_submission = {own: each.mark for each in everyone for own in each.seat.own}
     return by_submission | {each.seat.student: each.mark for each in everyone}

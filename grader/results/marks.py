@@ -47,7 +47,10 @@ class Mark:
         return self.verdict is not None and self.verdict.status == "graded"
 
     def work(self, reader: SubmissionReader) -> Work | None:
-        """None if it could not be graded, or if its files have since been taken away."""
+        """Reads the graded notebook.
+
+        Returns None if it was unreadable, or has since been removed.
+        """
         try:
             return reader.read(self.folder) if self.folder and self.was_read else None
         except CourseError:
@@ -55,7 +58,7 @@ class Mark:
 
     @property
     def by_hand(self) -> bool:
-        """The grader could not read the file, and a person has given every mark."""
+        """Whether the grader could not read the file, and a person has given every mark."""
         return bool(self.verdict) and not self.was_read and self.status != Status.UNGRADABLE
 
     @property
@@ -67,7 +70,7 @@ class Mark:
 
     @property
     def total(self) -> float | None:
-        """None until the mark is final."""
+        """The mark after any penalty, or None while it is not final."""
         if self.status != Status.GRADED or self.so_far is None:
             return None
         return round(max(self.so_far - self.penalty, 0), 4)
@@ -79,7 +82,7 @@ class Mark:
 
     @property
     def stamp(self) -> str:
-        """It changes whenever a feedback page would."""
+        """A digest that changes whenever the feedback page would."""
         cells = [(cell.score, cell.max_score, cell.answer) for cell in self.cells.values()]
         return short_digest([self.status, self.penalty, cells, self.comments])
 
@@ -96,11 +99,14 @@ class LabMarks:
         self.of = cache(self._of)
 
     def counts(self, submission: str) -> bool:
-        """False if a partner's work counts in its place, or all who handed it in are excused."""
+        """Whether a submission counts.
+
+        It does not if a partner's does, or its authors are excused.
+        """
         return not all(seat.excused for seat in self.teams.get(submission, []))
 
     def of_class(self) -> list[Mark]:
-        """Of each submission that counts, and of everyone who still owes one."""
+        """A mark for each submission that counts, and for each student who has not handed in."""
         owing = (seat for seat in self.seats if not (seat.work or seat.excused))
         marks = [Mark(seat.student, seat.name, Status.NOT_SUBMITTED) for seat in owing]
         return sorted([*marks, *map(self.of, self.teams)], key=lambda mark: mark.student)

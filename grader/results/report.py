@@ -68,7 +68,7 @@ def _distribution(title: str, scores: list[float], maximum: float) -> dict[str, 
 
 
 def _outcome(mark: Mark, name: str) -> str:
-    """By the mark that stands, whoever gave it."""
+    """Sorts an exercise's mark into a category, whether the tests or a person gave it."""
     cell = mark.cells[TEST_PREFIX + name]
     tested = mark.verdict.exercises.get(name) if mark.verdict else None
     if cell.max_score and cell.score is not None:
@@ -87,7 +87,7 @@ def _exercise(name: str, graded: Sequence[Mark]) -> dict[str, Any]:
 
 
 def _mistakes(lab: Lab, graded: Sequence[Mark]) -> list[dict[str, Any]]:
-    """Like diagnoses together, and the commonest first."""
+    """Groups the class's diagnoses, with the commonest first."""
     made_by: dict[tuple[str, str], list[str]] = defaultdict(list)
     texts = {}
     for name in lab.answers:

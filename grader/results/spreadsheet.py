@@ -13,12 +13,12 @@ _HARMLESS = re.compile(r"[+-]?[0-9.]*|[+/-]+")  # a number, or a grade such as +
 
 
 def write_csv(path: Path, rows: Iterable[Sequence[object]], encoding: str = "utf-8") -> None:
-    """For a table of our own. Text that would run as a formula gets a leading quote."""
+    """Writes a table of our own. Text that would run as a formula gets a leading quote."""
     write_verbatim(path, ([_inert(value) for value in row] for row in rows), encoding)
 
 
 def write_verbatim(path: Path, rows: Iterable[Sequence[str]], encoding: str = "utf-8") -> None:
-    """For a sheet that goes back to Canvas or Moodle, which would store that quote."""
+    """Writes a sheet for Canvas or Moodle, with no added quote, since they would store it."""
     buffer = io.StringIO()
     csv.writer(buffer).writerows(rows)
     write_atomically(path, buffer.getvalue().encode(encoding, errors="replace"))

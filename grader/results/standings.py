@@ -28,7 +28,7 @@ def standings(marks: LabMarks) -> list[Standing]:
 
 
 def withdraw_outdated_feedback(marks: LabMarks) -> None:
-    """A page stays in feedback/ only while it shows the marks and comments that stand."""
+    """Deletes each page in feedback/ that no longer shows the current marks and comments."""
     for submission in marks.attempts.histories:
         folder = folder_of(marks.attempts.course, "feedback", marks.lab.id, submission)
         if not (path := folder / f"{marks.lab.id}.html").exists():

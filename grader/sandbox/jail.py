@@ -17,7 +17,7 @@ SCRATCH = "scratch"
 
 
 def build(root: Path) -> None:
-    """Each module keeps its path. It is a hard link where that is possible, and else a copy."""
+    """Fills the root folder with Python's modules, as hard links if possible, and else copies."""
     for path in map(Path, module_paths()):
         place = root / path.relative_to(path.anchor)
         if path.is_dir():
@@ -38,7 +38,7 @@ def build(root: Path) -> None:
 
 
 def load_system_libraries() -> None:
-    """Python's compiled modules need libraries that the jail lacks, so import them beforehand."""
+    """Imports Python's compiled modules now, since the jail lacks the libraries that they need."""
     for folder in (Path(entry) for entry in sys.path if entry.endswith("lib-dynload")):
         for name in {file.name.partition(".")[0] for file in folder.glob("*.so")}:
             if not name.startswith(("_test", "_tk", "_curses", "readline", "xx", "_xx")):

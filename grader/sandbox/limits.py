@@ -20,7 +20,10 @@ CRASHED = "It crashed the Python process ({})."
 
 
 def overflows(scratch: Path) -> bool:
-    """A folder that cannot be read might hold anything, so it counts as too much."""
+    """Whether the scratch folder is over its limits.
+
+    A folder that cannot be read counts as over.
+    """
     count, size, waiting = 0, 0, [str(scratch)]
     while waiting and count <= SCRATCH_FILES:
         try:

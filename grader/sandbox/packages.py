@@ -17,7 +17,7 @@ _NEVER_IMPORTED = {"site-packages", "dist-packages", "test", "tests", "include",
 
 
 def package_paths() -> list[Path]:
-    """Each package's folder, or a module's one file."""
+    """The folder of each package that an answer may import, or the file of a lone module."""
     specs = filter(None, map(find_spec, (*PACKAGES, *_IMPORTED_LATE)))
     files = (Path(spec.origin) for spec in specs if spec.origin)
     return [file.parent if file.name == "__init__.py" else file for file in files]

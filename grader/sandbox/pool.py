@@ -48,7 +48,7 @@ class Sandbox:
     def __init__(
         self, secrets: Sequence[Path], confinement: Confinement, under: Path | None = None
     ) -> None:
-        """Its scratch folder is made `under` that folder, or in the temp folder."""
+        """Starts the sandbox. Its scratch folder is made in `under`, or else in the temp folder."""
         self._secrets, self._confinement = secrets, confinement
         self._scratch = tempfile.TemporaryDirectory(prefix="lmgrader-", dir=under)
         self._closed = False
@@ -217,7 +217,7 @@ class SandboxPool:
         self._threads = ThreadPoolExecutor(size)
 
     def require_packages(self) -> None:
-        """Or an answer that imports one of them would fail through no fault of its own."""
+        """Refuses to grade if confined code cannot read the packages that an answer may import."""
         job = OpenEveryModule([path for path in module_paths() if not path.endswith(".pyc")])
         if unreadable := self.submit(lambda sandbox: sandbox.run(job)).result():
             raise MachineFailure(

@@ -23,7 +23,7 @@ from grader.sandbox.confinement import Confinement
 def serve(
     control: socket.socket, scratch: Path, secrets: list[Path], confinement: Confinement
 ) -> None:
-    """For each job it sends the worker's pid, waits to be told to end it, and says how it ended."""
+    """Forks a worker for each job, sends its pid, ends it when told to, and says how it ended."""
     confine = worker.confiner(confinement, scratch, secrets)
     gc.freeze()  # or a worker's first collection would copy every page
     while handles := socket.recv_fds(control, 1, 2)[1]:
@@ -59,7 +59,7 @@ def _end(child: int) -> dict[str, float]:
 
 
 def _empty(scratch: Path) -> None:
-    """Python's own rmtree fails on folders that are very deep, or were made unreadable."""
+    """Empties a folder, even one that is too deep or unreadable for Python's own rmtree."""
     if any(scratch.iterdir()):
         subprocess.run(["chmod", "-R", "u+rwX", scratch])
         subprocess.run(["rm", "-rf", "--", *scratch.iterdir()], check=True)

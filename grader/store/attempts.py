@@ -59,7 +59,10 @@ class Attempts:
         return Path(tempfile.mkdtemp(dir=self.scratch))
 
     def add(self, student: str, files: Path, new: Attempt, may_count: bool = True) -> Arrival:
-        """It takes effect with the next commit, and shows in submitted/ after the next `sync`."""
+        """Adds an attempt.
+
+        It is saved by the next commit, and shown in submitted/ by the next `sync`.
+        """
         history = self.histories.setdefault(student, History())
         arrival, attempt = history.add(_of_folder(files, new), may_count)
         self.keep(student, attempt, files)
@@ -69,7 +72,7 @@ class Attempts:
         return arrival
 
     def choose(self, student: str, number: int) -> None:
-        """The choice stands until the instructor makes another, whatever arrives later."""
+        """Makes this attempt count until the instructor chooses again, whatever arrives later."""
         history = self[student]
         kept = [each.number for each in history.attempts if self.folder(student, each).is_dir()]
         if number not in kept:
@@ -123,7 +126,7 @@ class Attempts:
         return True
 
     def _copy(self, source: Path, target: Path) -> None:
-        """The target is whole or absent at every moment, and the source is never missing."""
+        """Copies a folder so that the target is at every moment either whole or absent."""
         source.stat()
         (copy := self.new_scratch() / "new").mkdir()
         for path in files_in(source):

@@ -27,7 +27,10 @@ class EarlierMark:
     comment: str | None
 
     def holds_for(self, basis: "Basis") -> bool:
-        """The same files are the same answer, even if a later release reads them differently."""
+        """Whether this mark is for the answer in that version.
+
+        The same files are the same answer.
+        """
         if self.files == basis.files:
             return True
         answer = basis.answers[self.cell]

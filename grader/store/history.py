@@ -40,13 +40,13 @@ class Attempt:
     answers: dict[str, Answer] = field(default_factory=dict)
 
     def is_before(self, other: "Attempt", clocks: tuple[str, ...] = ("time", "modified")) -> bool:
-        """By the first evidence that both have, and that tells them apart."""
+        """Whether this attempt came first, by the first evidence that tells the two apart."""
         pairs = [(self.origin.upload, other.origin.upload)]
         pairs += [(getattr(self, clock), getattr(other, clock)) for clock in clocks]
         return next((a < b for a, b in pairs if a and b and a != b), False)
 
     def is_later_upload_of(self, same_files: "Attempt") -> bool:
-        """The same files are a second attempt only if they are later by the LMS's own account."""
+        """Whether the same files were handed in again later, by the LMS's own account."""
         if self.origin.upload:
             return same_files.is_before(self) and self.origin.late != same_files.origin.late
         seconds, so_far = (each.late_in_worksheet.values() for each in (self, same_files))
@@ -57,7 +57,10 @@ class Attempt:
         )
 
     def learn_from(self, again: "Attempt") -> None:
-        """An extension can make it less late. Nothing that a download says makes it more so."""
+        """Takes in what a new download says.
+
+        That can make the attempt less late, but never more.
+        """
         if again.origin.source == CANVAS and again.origin.upload >= self.origin.upload:
             was_punctual = self.origin.source == CANVAS and not self.origin.late
             self.origin = replace(again.origin, late=again.origin.late and not was_punctual)
@@ -93,12 +96,15 @@ class History:
 
     @property
     def origins(self) -> list[Origin]:
-        """Those that say whose work this is, newest first. A file from elsewhere says less."""
+        """The origins that best say whose work this is, newest first. An LMS's are preferred."""
         origins = [attempt.origin for attempt in reversed(self.attempts)]
         return [o for o in origins if o.source in (CANVAS, MOODLE)] or origins or [Origin()]
 
     def add(self, new: Attempt, may_count: bool = True) -> tuple[Arrival, Attempt]:
-        """The newest attempt counts, until the instructor chooses one."""
+        """Adds an attempt, unless it is known.
+
+        The newest counts, until the instructor chooses one.
+        """
         if known := self._seen_as(new):
             known.learn_from(new)
             return Arrival.UNCHANGED, known

@@ -52,7 +52,7 @@ class Record:
         return (self.score, self.comment) == (cell.typed, cell.comment)
 
     def explains(self, cell: CellMark) -> bool:
-        """False once somebody has typed another score in formgrader."""
+        """Whether the gradebook's score is still this one. A person may have typed over it."""
         return self.score is not None and self.score == cell.typed
 
 
@@ -61,7 +61,7 @@ _ITEM_EDITS = Records("rubric-edits", dict)  # by question
 
 
 class Judgements:
-    """Those of one lab. Nothing here commits."""
+    """The rubric marks of one lab. Nothing here commits."""
 
     def __init__(self, ledger: Ledger) -> None:
         self.ledger = ledger
@@ -76,7 +76,7 @@ class Judgements:
         _RUBRIC_MARKS.put(self.ledger.gradebook, self.ledger.lab, key, record)
 
     def item_edits(self, question: str) -> dict[str, int]:
-        """For each "BROWSER ITEM", the time of its last edit of the rubric that was taken in."""
+        """The time of the last merged edit of each rubric item, under the key "BROWSER ITEM"."""
         return _ITEM_EDITS.get(self.ledger.gradebook, self.ledger.lab, question) or {}
 
     def note_item_edit(self, question: str, key: str, time: int) -> None:
@@ -120,7 +120,7 @@ def refuse_lost_items(gradebook: Gradebook, lab: str, rubrics: Mapping[str, Rubr
 def _records(
     gradebook: Gradebook, lab: str, questions: Collection[str]
 ) -> Iterator[tuple[list[str], Record]]:
-    """Each with its student, question and answer."""
+    """The stored rubric marks of these questions, each with its student, question and answer."""
     for key, record in _RUBRIC_MARKS.all(gradebook, lab).items():
         if (place := json.loads(key))[1] in questions:
             yield place, record

@@ -81,7 +81,10 @@ class Ledger:
     def give_mark(
         self, student: str, cell: str, answer: str, score: float | None, comment: str | None = None
     ) -> None:
-        """As formgrader would. A score of None clears the mark; a comment of None leaves it."""
+        """Enters a person's mark.
+
+        A score of None clears it, and a comment of None leaves the old one.
+        """
         lock_for_writing(self.gradebook)
         submission = find_submission(self.gradebook, self.lab, student)
         basis = self.basis(submission) if submission else None

@@ -163,7 +163,7 @@ class _Migration:
 
 
 def _old_digest(folder: Path) -> str:
-    """It covered only the first 20 MB of the first 30 files."""
+    """The digest that release 0.2.0 took, of the first 20 MB of the first 30 files."""
     digest = hashlib.sha256()
     for path in sorted({*files_in(folder)[:30], *folder.glob(TIMESTAMP)}):
         with path.open("rb") as file:

@@ -48,7 +48,7 @@ class Records(Generic[T]):
         return self.all(gradebook, lab, key=key).get(key)
 
     def put(self, gradebook: Gradebook, lab: str, key: str, value: T | None) -> None:
-        """None deletes the record."""
+        """Stores a record, or deletes it if the value is None."""
         place = {"kind": self.kind, "lab": lab, "key": key}
         content = None if value is None else json.dumps(value, default=_plain)
         if content == gradebook.db.scalar(select(_TABLE.c.content).filter_by(**place)):

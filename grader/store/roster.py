@@ -37,13 +37,13 @@ class Roster:
     teams: dict[str, list[list[str]]] = field(default_factory=dict)  # by lab
 
     def team_up(self, lab: str, members: list[str]) -> None:
-        """They leave the teams that they were in."""
+        """Makes these students a team. They leave the teams that they were in."""
         self.leave_team(lab, set(members))
         if len(members) > 1:
             self.teams[lab].append(members)
 
     def merge(self, twin: str, student: str) -> None:
-        """Two people turn out to be one, who keeps the id `student`."""
+        """Joins two entries that turn out to be one person, who keeps the id `student`."""
         person, other = self.people[student], self.people.pop(twin)
         person.ids, person.former = other.ids | person.ids, [*person.former, twin, *other.former]
         for rows in self.participants.values():
@@ -108,7 +108,7 @@ def words(name: str) -> tuple[str, ...]:
 
 
 def as_id(text: str) -> str:
-    """nbgrader puts ids into patterns, addresses and pages."""
+    """Makes a text safe as an id, which nbgrader puts into patterns, addresses and pages."""
     return re.sub(r"[^\w.@-]+", "_", text).strip("._")
 
 

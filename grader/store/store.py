@@ -78,7 +78,7 @@ class Store:
 
     @contextmanager
     def changing(self, lab: str) -> Iterator[None]:
-        """While it is open, nothing else builds the lab, grades it or changes its attempts."""
+        """Locks a lab, so that nothing else builds it, grades it or changes its attempts."""
         with lab_lock(self.course.directory, lab):
             if lab in self._attempts:  # it was read before the lock was taken
                 self._attempts[lab].reload()

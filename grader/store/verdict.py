@@ -32,7 +32,7 @@ class Verdict:
 
 
 def load(folder: Path) -> Verdict | None:
-    """None if grading has not finished, or if the file is damaged: both need grading again."""
+    """Reads a verdict. Returns None if it is missing or damaged, and so needs grading again."""
     with suppress(FileNotFoundError, versioned.Damaged):
         return versioned.load(folder / FILE_NAME, Verdict, FORMAT_VERSION)
     return None

@@ -36,7 +36,7 @@ class LabChecks:
 
 
 def known_labs(notebook_folder: Path) -> dict[str, LabChecks]:
-    """From beside the notebook; else from the course folder around it; else from the library."""
+    """Finds each lab's self-checks: beside the notebook, in the course, or else in the library."""
     around = (notebook_folder.resolve(), *notebook_folder.resolve().parents[:2])
     indexes = [
         *notebook_folder.glob(f"{BESIDE}/{INDEX}"),

@@ -34,7 +34,7 @@ _outlasted: dict[bytes, float] = {}  # so that a slow statement holds up one che
 
 
 class NotRun(Result):
-    """Nothing is known of the answer, as its cell has not run since the kernel started."""
+    """The result for an answer whose cell has not run since the kernel started."""
 
 
 def check(name: str) -> None:
@@ -120,7 +120,7 @@ def _results(names: Sequence[str], echo: Callable[[str], object] = lambda _: Non
 
 
 def _self_check(name: str) -> tuple[str, SelfCheck]:
-    """With the id of its lab."""
+    """The id of the exercise's lab, and its self-check."""
     for lab in known_labs(Path()).values():
         if name in lab.exercises:
             return lab.id, lab.self_check(name)
@@ -144,7 +144,7 @@ def _not_in_kernel(name: str, saved: SavedLab | None) -> Result:
 
 
 def _is_in_force(name: str) -> bool:
-    """The grader overlooks a variable or a TODO that takes an answer's name. A kernel does not."""
+    """Whether this name, in the kernel, still holds the answer and not a variable or the stub."""
     return callable(_shell.user_ns.get(name)) and answer_is_last(name, _history())
 
 
@@ -174,7 +174,7 @@ def _own_notebook(lab: str) -> SavedLab | None:
 
 
 def _explain_an_older_copy(run: ExecutionResult | None) -> None:
-    """The cells of an older lab may need what the library no longer has."""
+    """After a cell fails, tells the student if their copy of the lab is older than the library."""
     saved = _own_notebook(Path.cwd().name) if run and run.error_in_exec else None
     if saved and saved.is_older():
         advice = older_copy(saved.lab.id)

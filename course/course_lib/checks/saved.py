@@ -54,8 +54,10 @@ class SavedLab:
     def reminders(self) -> list[str]:
         answers, questions = self.written().answers, self.lab.wording["questions"]
         blank = [question["title"] for id, question in questions.items() if not answers[id]]
-        reminders = [f"Not answered in the saved file: {', '.join(blank)}."] * bool(blank)
-        return reminders + [older_copy(self.lab.id)] * self.is_older()
+        reminders = [f"Not answered in the saved file: {', '.join(blank)}."] if blank else []
+        if self.is_older():
+            reminders.append(older_copy(self.lab.id))
+        return reminders
 
 
 def _cells_of(wording: Wording) -> set[str]:

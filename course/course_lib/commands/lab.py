@@ -38,7 +38,8 @@ def run(args: argparse.Namespace) -> None:
 
     options = [f"--ServerApp.root_dir={course / OWN_COPIES}"]
     if os.name == "posix":
-        options += ["--allow-root"] * (os.geteuid() == 0)
+        if os.geteuid() == 0:
+            options.append("--allow-root")
         # Not a login shell, which on some systems resets PATH and so loses `lmcourse`.
         shell = {"shell_command": [os.environ.get("SHELL") or "sh"]}
         options.append(f"--ServerApp.terminado_settings={shell!r}")

@@ -28,11 +28,14 @@ _UP_TO_LAST_WORD_END = re.compile(r".*\S(?=[ \n])", re.DOTALL)
 
 
 class NotText(CourseError):
-    """A file cannot be trained on."""
+    """A file is not text, so it cannot be trained on."""
 
 
 def load_tokens(datasets: Sequence[str], tokenizer_name: str) -> tuple[Tensor, Tokenizer]:
-    """A dataset is a file, a folder, BUILT_IN or DOWNLOADED; the tokenizer is "gpt2" or "char"."""
+    """Reads the datasets, and returns their tokens and the tokenizer.
+
+    A dataset is a file, a folder, BUILT_IN or DOWNLOADED. The tokenizer is "gpt2" or "char".
+    """
     texts: list[str] = []
     characters: set[str] = set()
     with _progress("checking", total=None) as bar:

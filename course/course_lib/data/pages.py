@@ -80,8 +80,9 @@ def typed_page(text: str) -> tuple[Tensor, Tensor, list[str]]:
     text = " ".join(text.split())
     unknown = "".join(sorted(set(text) - set(SYMBOLS)))
     lines = textwrap.wrap("".join(c if c in SYMBOLS else " " for c in text), SIDE)
-    notes = [f"there is no patch for {unknown[:12]!r}"] * bool(unknown)
-    notes += [f"only {SIDE} lines fit"] * (len(lines) > SIDE)
+    notes = [f"there is no patch for {unknown[:12]!r}"] if unknown else []
+    if len(lines) > SIDE:
+        notes.append(f"only {SIDE} lines fit")
     lines = [""] * ((SIDE - len(lines)) // 2) + lines[:SIDE]
     symbols = "".join(line.center(SIDE) for line in lines).ljust(SIDE * SIDE)
     labels = torch.tensor([SYMBOLS.index(symbol) for symbol in symbols])

@@ -23,7 +23,7 @@ def robot_text(n_sentences: int = 1200, seed: int = 0) -> str:
 
 
 def next_characters(opening: str) -> set[str]:
-    """Those that the language allows after the opening of a sentence."""
+    """The characters that the language allows after this opening of a sentence."""
     rests = (s.removeprefix(opening) for s in SENTENCES if s.startswith(opening))
     return {rest[0] for rest in rests if rest}
 

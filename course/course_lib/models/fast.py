@@ -32,7 +32,7 @@ def autocast(x: Tensor) -> Tensor:
 
 
 class _RMSNorm(torch.autograd.Function):
-    """For the backward pass it keeps its output, which the next layer keeps anyway."""
+    """An RMS norm that saves memory: for the backward pass it keeps only its output."""
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, eps: float) -> Tensor:
@@ -119,7 +119,7 @@ def _add_rows(total: Tensor, rows: Tensor, values: Tensor) -> None:
 
 class FastMoELayer(MoELayer):
     def forward(self, x: Tensor) -> tuple[Tensor, Routing]:
-        """The shared expert is run as one more, which every token chose with a gate of 1."""
+        """Runs the shared expert as a routed one that every token chose with a gate of 1."""
         routing, tokens = self.choose(x), x.flatten(0, -2)
         sizes = routing.counts[: len(self.experts)].tolist()
         order = routing.experts.flatten().argsort(stable=True)[: sum(sizes)]
@@ -202,14 +202,17 @@ class FastBlock(Block):
         self.moe = moe
 
     def forward(self, x: Tensor) -> tuple[Tensor, Routing]:
-        """It adds in place, as the backward pass needs none of the earlier values of `x`."""
+        """Adds to `x` in place, as the backward pass needs none of its earlier values."""
         x += self.attention(self.attention_norm(x))
         update, routing = self.moe(self.moe_norm(x))
         return x.add_(update), routing
 
 
 class FastModel(MoEModel):
-    """With `bf16`, the matrix products behind its loss are made in that format."""
+    """The model with the tuned modules.
+
+    With `bf16`, the products behind its loss use that format.
+    """
 
     def __init__(self, config: ModelConfig, bf16: bool = False) -> None:
         super().__init__(config, FastBlock, FastMoELayer)

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
 else:
 
     class cached_property:
-        """Python's own, without the lock that it has in 3.11, which `torch.compile` refuses."""
+        """Python's `cached_property` without the lock of 3.11, which `torch.compile` refuses."""
 
         def __init__(self, function: Any) -> None:
             self.function, self.__doc__ = function, function.__doc__

@@ -123,13 +123,13 @@ class Routing:
 
     @cached_property
     def balance_loss(self) -> Tensor:
-        """It rises when the router gives probability to slots that are already busy."""
+        """A loss that rises when the router gives probability to slots that are already busy."""
         probabilities, counts = self.logits.softmax(dim=1).mean(dim=0), self.counts
         return len(counts) * (probabilities * counts).sum() / counts.sum().clamp(min=1)
 
     @cached_property
     def z_loss(self) -> Tensor:
-        """It rises as the logits drift away from 0."""
+        """A loss that rises as the logits drift away from 0."""
         return (torch.logsumexp(self.logits, dim=1) ** 2).mean()
 
 
@@ -280,11 +280,11 @@ class MoEModel(nn.Module):
         return torch.as_tensor(total) / targets.numel(), routings
 
     def flops_outside_moe(self) -> int:
-        """Per token, in the forward pass: two for each weight of attention and of the head."""
+        """The forward FLOPs for one token outside the MoE layers: two for each weight."""
         return 2 * (self.config.n_layers * 4 * self.config.width**2 + self.head.numel())
 
     def flops_per_token(self, routings: list[Routing]) -> Tensor:
-        """In the forward pass, at two for each weight that a token really meets."""
+        """The forward FLOPs for one token: two for each weight that the token really meets."""
         config = self.config
         used = torch.stack([routing.experts_per_token for routing in routings]).float().mean(dim=1)
         hidden = config.shared_hidden + used * config.expert_hidden  # (layers,)

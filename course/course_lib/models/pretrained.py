@@ -59,7 +59,7 @@ class Pretrained:
             self.missing = str(error)
 
     def is_here(self) -> bool:
-        """If it is not, this says what is missing and how to supply it."""
+        """Whether the weights are here. If not, it prints what is missing and how to supply it."""
         if self.missing:
             print(f"This needs {self.name}. {self.missing}")
             print("Then run the cell that calls Pretrained again. The exercises work without it.")

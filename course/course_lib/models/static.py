@@ -14,7 +14,7 @@ from course_lib.models.moe import Attention, Block, ModelConfig, MoELayer, MoEMo
 
 class StaticAttention(Attention):
     def rotate(self, x: Tensor, start: int = 0) -> Tensor:
-        """The same turns in real numbers, because the compiler has no complex ones."""
+        """Applies RoPE in real numbers, because the compiler has no complex ones."""
         a, b = x.unflatten(-1, (-1, 2)).unbind(-1)
         cos, sin = self.turns[start : start + x.shape[-2]].unbind(-1)
         return torch.stack([a * cos - b * sin, a * sin + b * cos], dim=-1).flatten(-2).type_as(x)
@@ -67,7 +67,7 @@ class StaticBlock(Block):
 
 
 class StaticModel(MoEModel):
-    """With `bf16`, the matrix products behind its loss are made in that format."""
+    """The model with static shapes. With `bf16`, the products behind its loss use that format."""
 
     def __init__(self, config: ModelConfig, bf16: bool = False, grouped: bool = False) -> None:
         super().__init__(config, StaticBlock, GroupedMoELayer if grouped else MaskedMoELayer)

@@ -103,7 +103,7 @@ def attention_steps() -> Picture:
 
 
 def normalised(rms_norm: Callable | None = None) -> Picture:
-    """Two-channel vectors of many lengths, before and after."""
+    """Draws two-channel vectors of many lengths, before and after the norm."""
     before = _seeded(10, 2) * torch.linspace(0.5, 2.2, 10)[:, None]
     after = rms_norm(before, torch.ones(2)) if rms_norm else F.rms_norm(before, (2,))
     picture, (panel,) = panels(size=(5.2, 3.6))

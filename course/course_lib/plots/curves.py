@@ -20,7 +20,7 @@ DASHES = ("-", "--", "-.", ":")  # so that no line is told from another by colou
 
 
 def loss_curves(histories: Mapping[str, History], vocab_size: int, floor: float) -> Picture:
-    """Each run between two marks: a uniform guess, and the best that any model can expect."""
+    """Draws each run's losses between those of a uniform guess and of the best possible model."""
     columns = min(len(histories), 2)
     rows = math.ceil(len(histories) / columns)
     picture, axes = panels(columns, rows, (8.5, 0.7 + 2.5 * rows))
@@ -82,7 +82,7 @@ def draw_null_share(panel: Axes, rows: Telemetry, target: float | None, title: s
 
 
 def draw_load(panel: Axes, rows: Telemetry, title: str, steps: int = 20) -> None:
-    """Each expert's choices over the last steps, against the mean of its layer."""
+    """Draws how often each expert was chosen in the last steps, against its layer's mean."""
     per_layer = "per_layer_expert_counts" in rows[-1]
     recent = [
         r["per_layer_expert_counts"] if per_layer else [r["expert_counts"]] for r in rows[-steps:]

@@ -68,7 +68,7 @@ def frontier(
 
 
 def gain_by_blanks(pairs: Mapping[float, tuple[Arm, Arm]]) -> Picture:
-    """By share of blanks: the baseline, and the null arm."""
+    """Draws the baseline and the null arm for each share of blanks."""
     picture, (gain, spending) = panels(2, size=(8.5, 3.2), sharex=True)
     shares = sorted(pairs)
     arms = paired({(share, side): pairs[share][side] for share in shares for side in (0, 1)})

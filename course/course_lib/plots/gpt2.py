@@ -97,7 +97,7 @@ def cache_masks(pieces: Sequence[int]) -> Picture:
 
 
 def agreement(own: Tensor, reference: Tensor, tokenizer: BytePairTokenizer) -> Picture:
-    """Two models' (vocab,) logits for the next token."""
+    """Compares two models' (vocab,) logits for the next token."""
     picture, (left, right) = panels(2, size=(9, 3.2))
     left.plot(reference, own, ".", ms=2, color=BLUE)
     gap = (own - reference).abs().max()

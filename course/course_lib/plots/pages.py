@@ -87,7 +87,7 @@ def _recorded_maps(run: SmallRun) -> dict[int, Tensor]:
 
 
 def maps_so_far(runs: Mapping[tuple[str, int], SmallRun]) -> Picture:
-    """For `Experiment.train`: the latest map of each arm's newest run."""
+    """Draws the latest map of each arm's newest run, while `Experiment.train` is at work."""
     newest = {name: run for (name, _), run in runs.items() if _recorded_maps(run)}
     page, labels, _ = typed_page(WATCHED_TEXT)
     columns = max(len(newest), 2)
@@ -156,7 +156,7 @@ def typed_map(runs: Mapping[float, SmallRun], rho: float, text: str) -> Picture:
 
 
 def influence(tables: Mapping[str, Tensor]) -> Picture:
-    """Each (time, time) table is true where replacing the column's patch reroutes the row's."""
+    """Draws (time, time) tables, true where replacing the column's patch reroutes the row's."""
     picture, axes = panels(len(tables), size=(4 * len(tables), 4.1))
     for panel, (name, table) in zip(axes, tables.items(), strict=True):
         rows, columns = table.nonzero().T

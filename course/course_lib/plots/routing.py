@@ -51,7 +51,9 @@ def sparsity_grids() -> Picture:
 
 def layer_diagram(with_nulls: bool = False) -> Picture:
     picture, (panel,) = panels(size=(8, 3.3))
-    names = ["expert 0", "expert 1", "expert 2", "expert 3"] + ["null", "null"] * with_nulls
+    names = ["expert 0", "expert 1", "expert 2", "expert 3"]
+    if with_nulls:
+        names += ["null", "null"]
     gates = {1: "× 0.6", 3: "× 0.4"} | ({4: "no work"} if with_nulls else {})
     heights = np.linspace(4, 0, len(names))
 

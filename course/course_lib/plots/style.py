@@ -36,7 +36,7 @@ class Picture(Figure):
         return buffer.getvalue()
 
     def bundle(self, **options: Any) -> dict[str, str]:
-        """For a notebook. JupyterLab gives an image alt text only when it comes as HTML."""
+        """The picture in the forms that a notebook shows. Only the HTML form can carry alt text."""
         png = base64.b64encode(self.png(**options)).decode()
         alt = self.alt or ". ".join(filter(None, [self.get_suptitle(), *map(_describe, self.axes)]))
         width = round(self.get_figwidth() * SCREEN_DPI)

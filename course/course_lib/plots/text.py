@@ -43,7 +43,7 @@ def window(text: str, start: int, context: int) -> Picture:
 
 
 def coloured_tokens(text: str, tokenizer: Tokenizer) -> HTML:
-    """Each token on its own tint. Hovering over one shows its id."""
+    """Shows each token on a tint of its own. Hovering over one shows its id."""
     tokens = tokenizer.encode(text)
     spans = "".join(
         f'<span title="{token}" style="background:{COLOURS[number % len(COLOURS)]}55;'
@@ -117,7 +117,7 @@ def _lay_out(pieces: Sequence[str]) -> list[tuple[int, int, str, int]]:
 
 
 def draw_coloured_text(panel: Axes, pieces: Sequence[str], experts: list[float], most: int) -> int:
-    """Each token on the colour of its number of experts. Returns the number of rows drawn."""
+    """Draws each token on the colour of its number of experts. Returns the number of rows."""
     cells = _lay_out(pieces)
     grid = np.full((cells[-1][0] + 1, MAP_COLUMNS), np.nan)
     for row, column, character, number in cells:

@@ -22,7 +22,7 @@ class Arm:
 
     @property
     def runs(self) -> dict[int, SmallRun]:
-        """By seed, in order."""
+        """The runs by seed, in order."""
         for run in self._runs.values():
             run.require_current()
         return self._runs
@@ -33,7 +33,7 @@ class Arm:
 
     @property
     def losses(self) -> list[float]:
-        """On held-out data, in the order of the seeds."""
+        """Each run's loss on held-out data, in the order of the seeds."""
         return [run.loss for run in self.runs.values()]
 
     @property
@@ -51,7 +51,7 @@ class Arm:
         return self.mean("experts")
 
     def mean(self, score: str) -> float:
-        """Of a figure of the last step, over the seeds."""
+        """The mean over the seeds of one figure of the last step."""
         return fmean(run.telemetry[-1][score] for run in self.runs.values())
 
     def curves(self) -> tuple[Tensor, Tensor]:
@@ -64,7 +64,7 @@ class Arm:
         return torch.stack(spent), torch.tensor(losses)
 
     def figures(self) -> dict[str, float]:
-        """Its row in a table: means over the seeds."""
+        """The arm's row in a table: means over the seeds."""
         rows = [run.task.figures(run) for run in self.runs.values()]
         return {"seeds": len(rows)} | {name: fmean(row[name] for row in rows) for name in rows[0]}
 

@@ -70,7 +70,7 @@ def _compute(arm: Arm, baseline: Arm) -> Finding:
 
 
 def _routers_own_flops(model: MoEModel) -> float:
-    """Per patch, in the matrix products that the routers make beyond the given logits."""
+    """The FLOPs for each patch of the matrix products that a student's routers add."""
     config = model.config
     logits = torch.randn(1, config.context, config.n_experts + 1, generator=torch.Generator())
     with FlopCounterMode(display=False) as counter, torch.no_grad():

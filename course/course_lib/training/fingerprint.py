@@ -18,7 +18,7 @@ READS, WRITES = ("LOAD_GLOBAL", "LOAD_NAME"), ("STORE_GLOBAL",)
 
 
 def fingerprint(root: object) -> str:
-    """The same after a restart, or an edit to a comment; another after any other change."""
+    """A digest that stays the same after a restart or an edit to a comment, and else changes."""
     digest = hashlib.sha256()
     for value in _walk(root):
         if isinstance(value, Tensor | np.ndarray):

@@ -54,13 +54,13 @@ def read(model: MoEModel, pages: Tensor) -> PageReading:
 
 @cache
 def held_out_pages(blank_share: float) -> tuple[Tensor, Tensor]:
-    """The same for every run, with about as many characters at any share of blanks."""
+    """The pages that all runs are scored on. Any share of blanks has about as many characters."""
     count = round(HELD_OUT_CHARACTERS / (SIDE * SIDE * max(1 - blank_share, 0.05)))
     return random_pages(count, blank_share, torch.Generator().manual_seed(HELD_OUT_SEED))
 
 
 def held_out_scores(model: MoEModel, blank_share: float) -> Row:
-    """On full pages, the figures for blanks are NaN."""
+    """Scores a model on the held-out pages. On full pages, the figures for blanks are NaN."""
     pages, labels = held_out_pages(blank_share)
     reading = read(model, pages)
     losses = F.cross_entropy(reading.logits.transpose(1, 2), labels, reduction="none")

@@ -61,7 +61,7 @@ def train_all(
 
 
 def _load(run: SmallRun, path: Path) -> bool:
-    """False if the run was never finished, or its file is damaged."""
+    """Loads a kept run. Returns False if it was never finished, or its file is damaged."""
     try:
         weights, telemetry = torch.load(path, weights_only=True)
         run.telemetry = json.loads(telemetry)

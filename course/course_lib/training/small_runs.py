@@ -110,7 +110,7 @@ class SmallRun:
 
     @property
     def loss(self) -> float:
-        """On held-out data, at the end."""
+        """The loss on held-out data at the end of the run."""
         return self.telemetry[-1][self.task.loss_key]
 
     def flops_spent(self) -> Tensor:

@@ -17,7 +17,7 @@ def seconds_of(work: Callable[[], Any]) -> float:
 
 
 def median_seconds(works: Iterable[Callable[[], Any]], repeats: int, warm_up: int) -> list[float]:
-    """They take turns, so a busy spell slows them all alike. The first rounds only warm up."""
+    """Times each function. They take turns, so that a busy spell slows them all alike."""
     works = list(works)
     rounds = [[seconds_of(work) for work in works] for _ in range(warm_up + repeats)]
     return list(map(statistics.median, zip(*rounds[warm_up:], strict=True)))

@@ -67,7 +67,7 @@ def _gates_by_expert(routing: Routing) -> Tensor:
 
 
 def _checked(routing: Routing, logits: Tensor, config: ModelConfig) -> Routing:
-    """The same routing in the model's own number types, if it is well formed."""
+    """Refuses a routing that is not well formed, and gives it the model's own number types."""
     if problem := _problem(routing, logits.shape[:-1].numel(), config.n_experts):
         raise CourseError(f"Your router {problem}.")
     return replace(

@@ -76,7 +76,7 @@ class Experiment(Mapping[Any, SmallRun]):
 
     @property
     def arms(self) -> dict[Any, Arm]:
-        """Of runs that are named (arm, seed). An arm, too, can be read only once it is trained."""
+        """Groups runs that are named (arm, seed) into arms, to be read once they are trained."""
         return arms_of(self._runs)
 
     def train(
@@ -85,7 +85,7 @@ class Experiment(Mapping[Any, SmallRun]):
         keep: bool = False,
         picture: Callable[[dict], Picture] | None = None,
     ) -> None:
-        """With `keep`, finished runs are saved, and loaded instead of being repeated."""
+        """Trains every run. With `keep`, finished runs are saved, and loaded the next time."""
         runs = list(self._runs.values())
         if any(run.telemetry for run in runs):
             raise CourseError("These runs have been started before. Make new ones to train.")

@@ -27,7 +27,7 @@ _EQUATION = re.compile(r"\\(begin|end)\{equation\*?\}")
 
 
 def mathml(tex: str, display: bool) -> str:
-    """A formula that cannot be converted is shown as it was typed."""
+    """Converts a formula to MathML. One that cannot be converted is shown as it was typed."""
     as_typed = f"<code>{escape(tex)}</code>"
     if len(tex) > MAX_FORMULA or _MACRO.search(tex):
         return as_typed

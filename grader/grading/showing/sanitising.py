@@ -62,7 +62,7 @@ def sanitised(html: str, picture: Callable[[str], str | None]) -> str:
 
 
 def note(text: str) -> str:
-    """The grader's own words, set apart from the student's."""
+    """A remark of the grader's as HTML, set apart from the student's own text."""
     style = "background:#fff3d6;color:#1b1b1b;font-size:90%;padding:2px 8px;margin:4px 0"
     return f'<p style="{style}">{escape(text)}</p>'
 

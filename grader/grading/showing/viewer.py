@@ -43,7 +43,7 @@ class Viewer:
         return verbatim(reading.added) + "".join(self.outputs(reading.cell))
 
     def document(self, name: str, path: Path) -> str:
-        """A file that was handed in beside the notebook."""
+        """Shows a file that was handed in beside the notebook."""
         heading = note(f"The student also handed in {name}.")
         if path.stat().st_size > MAX_DOCUMENT:
             return heading + note("It is too large for this page. Ask the instructor for it.")

@@ -28,7 +28,7 @@ class Case:
 
 
 def cases_of(matches: Iterable[Match]) -> list[Case]:
-    """Those with the most matches come first."""
+    """Groups the matches by the students involved. Groups with the most matches come first."""
     by_students = defaultdict(list)
     for match in matches:
         by_students[match.students].append(match)

@@ -105,7 +105,7 @@ def _same_runs(traces: Mapping[str, Trace]) -> Iterator[Match]:
 
 
 def _is_favourite(seed: str) -> bool:
-    """Many type 0, 42 or 1337 by themselves, and then rightly get the same outputs."""
+    """Whether this is a seed that many type by themselves, such as 0, 42 or 1337."""
     return bool(seed) and (len(seed) <= 4 or seed in "1234567890")
 
 
@@ -118,7 +118,7 @@ def _sharing(values: Mapping[str, str]) -> list[tuple[str, ...]]:
 
 @cache
 def library_functions() -> dict[str, str]:
-    """Those of course_lib that are long enough to be evidence."""
+    """The functions of course_lib that are long enough for a match to be evidence."""
     root, functions = Path(course_lib.__file__).parent, {}
     for path in sorted(root.rglob("*.py")):
         text = path.read_text(encoding="utf-8")

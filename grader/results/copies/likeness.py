@@ -33,7 +33,7 @@ PROSE, CODE = Bar(runs=15, share=0.5), Bar(runs=60, share=0.9)
 
 @lru_cache(maxsize=1024)
 def prose_runs(text: str) -> Runs:
-    """All numbers count as the same, since a copier puts in their own."""
+    """A text's runs of words. All numbers count as the same, since a copier puts in their own."""
     plain = re.sub(r"\d+([.,]\d+)*", " 0 ", _NOT_PROSE.sub(" ", text.lower()))
     words = re.findall(r"[^\W\d_]+|0", plain)
     return _runs(words, WORDS_IN_A_RUN)
@@ -41,7 +41,7 @@ def prose_runs(text: str) -> Runs:
 
 @lru_cache(maxsize=1024)
 def code_runs(code: str, with_names: bool = False) -> Runs:
-    """Of the functions in a cell. Comments and layout do not count."""
+    """The runs of syntax in a cell's functions. Comments and layout do not count."""
     plain = re.sub(r"^[%!].*", "", code, flags=re.M)
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -55,7 +55,7 @@ def code_runs(code: str, with_names: bool = False) -> Runs:
 
 
 def named_code_runs(code: str) -> Runs:
-    """For a lab's short answers taken together: many write each alike, but not name for name."""
+    """Runs that include variable names, for short answers that many would otherwise write alike."""
     return code_runs(code, with_names=True)
 
 
@@ -90,7 +90,7 @@ def are_alike(one: Runs, other: Runs, bar: Bar) -> bool:
 
 
 def alike_groups(texts: Mapping[Key, Runs], bar: Bar) -> Iterator[list[Key]]:
-    """Each group is one text, followed by those that are like it."""
+    """Finds groups of similar texts. Each is one text, followed by those that are like it."""
     left = {key: runs for key, runs in texts.items() if len(runs) >= bar.runs}
     holders: dict[int, list[Key]] = defaultdict(list)
     for key, runs in left.items():

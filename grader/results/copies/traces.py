@@ -45,7 +45,7 @@ def trace_of(work: Work) -> Trace:
 
 
 def _shown(cell: Cell) -> list[str]:
-    """Its pictures and printouts. Errors are left out, since many make the same one."""
+    """A cell's pictures and printouts. Errors are left out, since many make the same one."""
     texts = []
     for output in cell.outputs if isinstance(cell.outputs, list) else []:
         match output:

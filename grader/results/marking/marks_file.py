@@ -17,7 +17,7 @@ MAX_BYTES = 20_000_000
 
 
 def _on_one_line(text: str) -> str:
-    """So that it fits a mark scheme."""
+    """Puts a rubric item's text on one line, as a mark scheme needs it."""
     for delimiter in ("MARK SCHEME", "BEGIN SOLUTION", "END SOLUTION", "HIDDEN TESTS"):
         text = " ".join(text.split()).replace(delimiter, delimiter.lower())
     return text

@@ -21,7 +21,10 @@ class Outcome:
 
 
 class Merge:
-    """It changes `questions` as the files' rubrics do, and commits nothing."""
+    """Takes markers' files in.
+
+    It applies their rubric changes to `questions`, and does not commit.
+    """
 
     def __init__(
         self,
@@ -107,7 +110,7 @@ class Merge:
 def _newest(
     edits: Iterable[tuple[MarksFile, AnyEdit]], subject: Callable[[AnyEdit], tuple[str, str]]
 ) -> Iterable[tuple[MarksFile, AnyEdit]]:
-    """Each browser's last word on each subject, in whatever order its files were named."""
+    """Each browser's latest edit of each subject, in whatever order its files were named."""
     by_time = sorted(edits, key=lambda entry: entry[1].time)
     return {(file.browser, subject(edit)): (file, edit) for file, edit in by_time}.values()
 
@@ -119,6 +122,6 @@ def _who(marker: str) -> str:
 def _told(question: Question, judgement: Judgement | None, comment: str) -> str:
     if judgement is None:
         return f"the comment {comment!r}" if comment else "no mark"
-    reasons = [*judgement.met, *[repr(comment)] * bool(comment)]
+    reasons = [*judgement.met, repr(comment)] if comment else judgement.met
     score = f"{question.score(judgement.met, judgement.extra):g} of {question.points:g}"
     return f"{score} ({', '.join(reasons)})" if reasons else score

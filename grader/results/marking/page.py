@@ -38,7 +38,7 @@ class Share:
 def shares(
     questions: Sequence[str], students: Sequence[str], markers: Sequence[str]
 ) -> Iterator[Share]:
-    """Equal shares that keep each question with as few markers as can be, for even marking."""
+    """Divides the answers equally, with as few markers for each question as possible."""
     mixed = sorted(students, key=lambda student: hashlib.sha256(student.encode()).digest())
     answers = [(question, student) for question in questions for student in mixed]
     for number, marker in enumerate(markers):

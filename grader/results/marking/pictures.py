@@ -23,7 +23,10 @@ class Pictures:
         self.numbers, self.uris = {}, []
 
     def taken_from(self, html: str) -> str:
-        """The page's script puts each back when it is shown."""
+        """Moves the pictures out of some HTML.
+
+        The page's script puts each back when it is shown.
+        """
 
         def numbered(found: re.Match[str]) -> str:
             number = self.numbers.setdefault(hash(found[1]), len(self.uris))

@@ -55,6 +55,9 @@ def partial_matches(answer: Comparison, mistakes: Sequence[Mistake]) -> list[Mis
 
 
 def _is_telling(answer: Comparison, spots: set[Spot]) -> bool:
-    """Equal numbers are no accident. An equal error, NaN or verdict may have another cause."""
+    """Whether the results are too particular to equal a mistake's by accident.
+
+    An equal error, NaN or whole number may well have another cause.
+    """
     values = (as_numbers(answer.value(spot)) for spot in spots)
     return any(v is not None and (abs(v) > 0).all() and (v != v.round()).any() for v in values)

@@ -33,7 +33,7 @@ class Edit:
 
 
 def together(edits: Sequence[Edit]) -> Edit:
-    """Like edits as one. Some may replace different items of the same list."""
+    """Joins similar edits into one. Some may replace different items of the same list."""
     values: dict[tuple[ast.AST, str], Any] = {}
     for node, name, value in (change for edit in edits for change in edit.changes):
         if isinstance(value, list) and (node, name) in values:
@@ -101,7 +101,10 @@ class Scene:
 
     @staticmethod
     def _accumulators(ancestors: list[ast.AST]) -> set[str]:
-        """Feeding one of these into itself once more could double a value on each turn."""
+        """The variables that a loop builds up.
+
+        Using one of them once more could make it explode.
+        """
         if not any(isinstance(node, ast.For | ast.While) for node in ancestors):
             return set()
         match next(node for node in ancestors if isinstance(node, ast.stmt)):
@@ -131,7 +134,7 @@ class Scene:
         return self.replace(slip, old, filled(template, old), blamed)
 
     def around(self, node: ast.AST) -> ast.AST:
-        """Enough code to quote: a number or a name alone could be anywhere in its line."""
+        """The expression to quote for a node, since a number or a name alone is hard to find."""
         for ancestor in self.ancestors(node):
             if isinstance(ancestor, ast.arguments):
                 return node

@@ -1,8 +1,9 @@
 """Choosing what to tell a student about a wrong answer. docs/diagnosis.md has the method."""
 
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+
+from torch.utils._pytree import tree_leaves
 
 from course_lib.checks.diagnosing import symptoms
 from course_lib.checks.diagnosing.catalogued import exact_match, partial_matches
@@ -84,7 +85,7 @@ class Diagnostician:
 def _is_constant(answer: Comparison) -> bool:
     """Whether every result that it gives is, or is filled with, one and the same value."""
     results = [seen["observed"].get(RESULT) for seen in answer.observations if "observed" in seen]
-    values = set(re.findall(r"[^][, ]+", repr([r for r in results if r is not None])))
+    values = {repr(value) for value in tree_leaves(results) if value is not None}
     return len(results) > 1 and len(values) == 1
 
 

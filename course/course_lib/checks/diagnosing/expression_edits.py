@@ -197,7 +197,7 @@ def swaps(items: list[Any]) -> Iterator[list[Any]]:
 
 
 def neglected_arguments(scene: Scene, node: Any) -> Edits:
-    """An argument that is never used probably belongs where something else stands."""
+    """Puts an argument that is never used in the place of something else."""
     for name in (name for name in scene.parameters(node) if name not in scene.names_read):
         if isinstance(node, ast.Name) and scene.sort(node) in (*NUMBERS, *TENSORS, "Generator"):
             yield scene.rewrite("variable", node, name)
@@ -273,7 +273,7 @@ def options(scene: Scene, node: Any) -> Edits:
 
 
 def grouping(scene: Scene, node: Any) -> Edits:
-    """Brackets in the wrong place."""
+    """Moves the brackets of an expression."""
     match node:
         case ast.BinOp(ast.BinOp() as inner, _, right):
             regrouped = altered(inner, right=altered(node, left=inner.right))

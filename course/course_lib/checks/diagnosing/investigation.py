@@ -105,7 +105,7 @@ class Investigate:
 
 @dataclass(frozen=True)
 class ObserveRepaired:
-    """Like `Observe`, but for the repaired version of the function."""
+    """A task that observes the repaired version of the function, as `Observe` does the original."""
 
     name: str
     probe: str

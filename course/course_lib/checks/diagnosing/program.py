@@ -171,7 +171,7 @@ def _global_names(statement: ast.stmt) -> set[str]:
 
 
 def _size(value: Any, depth: int = 0) -> float:
-    """Infinite for anything that is not plain data."""
+    """The size of a piece of plain data. Anything else counts as infinitely large."""
     if value is None or isinstance(value, int | float | str | torch.dtype | torch.device):
         return 1
     if isinstance(value, torch.Tensor | np.ndarray | np.generic):

@@ -42,7 +42,7 @@ REPEATABLE = (
 
 
 def find_repair(trials: Trials, before: list[Outcome], constants: Sequence[object]) -> Edit | None:
-    """Each edit is tried on one failing case, and only if it mends that, on the rest."""
+    """Finds an edit that makes the function pass. Each is tried on one failing case first."""
     passing = [case for case, outcome in enumerate(before) if outcome.is_right]
     failing = [case for case, outcome in enumerate(before) if not outcome.is_right]
     if not failing or before[failing[0]].endless:
@@ -81,7 +81,7 @@ def _passes(run: Run, cases: list[int]) -> bool:
 
 
 def _repeated(scene: Scene) -> Iterator[Edit]:
-    """The same edit to every copy of an expression."""
+    """Proposes edits that change every copy of an expression in the same way."""
     copies: dict[str, list[ast.expr]] = defaultdict(list)
     for node in scene.expressions:
         copies[called(node) if isinstance(node, ast.Call) else ast.dump(node)].append(node)

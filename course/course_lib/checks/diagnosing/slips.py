@@ -46,8 +46,8 @@ SLIPS = {
 
 
 def located(id: str, title: str, place: Place, sentence: str) -> Diagnosis:
-    """`sentence` has {} where the student's code goes."""
-    code = f"`{place.code}`" + f" in `{place.within}`" * bool(place.within)
+    """A diagnosis that quotes the student's code, where `sentence` has {}."""
+    code = f"`{place.code}` in `{place.within}`" if place.within else f"`{place.code}`"
     text = sentence.replace("{}", code, 1)
     return Diagnosis(id, title, f"Line {place.number}: {text}", place.line)
 

@@ -65,7 +65,7 @@ def removed_statements(scene: Scene, node: Any) -> Edits:
 
 
 def moves(scene: Scene, node: Any) -> Edits:
-    """Within its block, out of a loop or an `if`, and into the one beside it."""
+    """Moves a statement within its block, out of a loop or an `if`, or into the one beside it."""
     parent = scene.parents[node]
     if isinstance(parent, ast.Module | ast.ClassDef):
         return

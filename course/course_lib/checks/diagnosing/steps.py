@@ -22,7 +22,10 @@ def steps_in(tree: ast.AST) -> list[int]:
 
 
 def effort_of(tree: ast.AST, right_answers: Sequence[Collection[int]]) -> str:
-    """Enough is some of a right answer's steps, on most arguments."""
+    """Rates an attempt.
+
+    It is enough if it reads most arguments, and shares steps with an answer.
+    """
     steps = set(steps_in(tree))
     arguments = {node.arg for node in ast.walk(tree) if isinstance(node, ast.arg)}
     if not steps or 2 * len(arguments & names_in(tree)) < len(arguments):

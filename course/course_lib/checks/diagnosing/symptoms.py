@@ -21,7 +21,11 @@ def seen_spots(answer: Comparison) -> list[Spot]:
 
 
 def not_finite(answer: Comparison) -> Spot | None:
-    """While the main result is wrong, a NaN in a special case may only follow from that."""
+    """Finds a NaN or an infinity to report.
+
+    If the main result is wrong too, one in a special case is passed over, as it may follow from
+    that.
+    """
     spots = (s for s in seen_spots(answer) if is_breakdown(answer.got[s.case], s.fact))
     main = {answer.kind(spot) for spot in answer.wrong_in(answer.exercise.main_clause)}
     return next((spot for spot in spots if not main or answer.kind(spot) in main), None)
@@ -109,7 +113,7 @@ def authored(answer: Comparison) -> Iterator[Diagnosis]:
 
 
 def constant_factor(answer: Comparison) -> Iterator[Diagnosis]:
-    """If one factor takes the main result from right to wrong, in several cases."""
+    """Reports a main result that is off by the same factor in several cases."""
     spots = answer.wrong_in(answer.exercise.main_clause)
     numbers = [(as_numbers(answer.value(s)), as_numbers(answer.wanted(s))) for s in spots]
     pairs = [(a, b) for a, b in numbers if a is not None and b is not None and a.shape == b.shape]
@@ -123,7 +127,7 @@ def constant_factor(answer: Comparison) -> Iterator[Diagnosis]:
 
 
 def wrong_verdicts(answer: Comparison) -> Iterator[Diagnosis]:
-    """For a function that returns one of a few strings."""
+    """Reports which strings are confused, by a function that returns one of a few."""
     verdicts = [facts[RESULT] for facts in answer.expected if RESULT in facts]
     if not all(isinstance(verdict, str) for verdict in verdicts):
         return
@@ -143,7 +147,7 @@ def wrong_verdicts(answer: Comparison) -> Iterator[Diagnosis]:
 
 
 def circumstances(answer: Comparison) -> Iterator[Diagnosis]:
-    """If what is right in other cases goes wrong in just one or two special kinds."""
+    """Reports the one or two special kinds of case that go wrong, if all others are right."""
     kinds = list(dict.fromkeys(answer.kind(spot) for spot in answer.wrong))
     facts = {spot.fact for spot in answer.wrong}
     pairs = zip(answer.cases, answer.expected, strict=True)

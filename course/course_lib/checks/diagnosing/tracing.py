@@ -78,7 +78,7 @@ class _Watcher:
         self._done = False
 
     def around(self, function: Callable) -> Callable:
-        """Of a probe's several calls, the trace keeps what the first one ran."""
+        """Wraps the function, so that only the first of a probe's calls is traced."""
 
         def watched(*arguments: Any, **options: Any) -> Any:
             self._arguments = [(tensor, tensor._version) for tensor in _tensors(arguments)]
@@ -134,7 +134,7 @@ def _tensors(value: Any) -> Iterator[Tensor]:
 
 
 def _blown(value: Any) -> bool:
-    """Minus infinity does not count, since masks are made of it."""
+    """Whether a value holds NaN or plus infinity. Minus infinity is fine: masks are made of it."""
     return sort_of(value) in (FLOATS, FLOAT) and bool(
         torch.as_tensor((value != value) | (value == float("inf"))).any()
     )

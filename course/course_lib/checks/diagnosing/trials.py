@@ -54,7 +54,7 @@ class Trials:
         return self._work > BUDGET
 
     def build(self) -> Run:
-        """For the program as it now stands."""
+        """Compiles the program as it now stands, and returns a function that runs it on a case."""
         self._work += NODE * self._size
         try:
             function, home = self.program.build(self.program.tree)

@@ -107,7 +107,10 @@ class _Notebook:
         self.outlasted: dict[bytes, float] = {}
 
     def grade(self, test: Test) -> Result | None:
-        """None if the notebook never defines the function, and no failing cell is to blame."""
+        """Grades one exercise.
+
+        Returns None if it is never defined, and no failing cell is to blame.
+        """
         result, survey = self._best(test), self.surveyed[0]
         after = survey.defined_at.get(test.name, (-1, 0))[0]
         failing = [cell for cell in sorted(survey.failures) if cell > after]
@@ -135,7 +138,7 @@ class _Notebook:
         return best
 
     def _readings(self) -> Iterator[_Reading]:
-        """Quickly; then with time for the slow statements; then going on after errors."""
+        """Runs the cells quickly, then with time for slow statements, then past any errors."""
         reading = self._reading(0, self.first_plan)
         yield reading
         if slow := bool(reading.plan.set_aside):

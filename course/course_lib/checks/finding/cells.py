@@ -107,7 +107,7 @@ def names_defined(source: str) -> set[str]:
 
 
 def undefined_names(sources: Sequence[str]) -> set[str]:
-    """Those that some cell reads, and none sets."""
+    """The names that some cell reads, and that no cell sets."""
     statements = [statement for cell in compile_cells(sources) for statement in cell.statements]
     read = {name for statement in statements for name in statement.reads}
     return read.difference(ALWAYS_THERE, *(statement.stores for statement in statements))

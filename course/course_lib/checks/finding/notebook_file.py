@@ -58,5 +58,5 @@ def _cell(saved: dict[str, Any]) -> Cell:
 
 
 def storable(text: str) -> str:
-    """JSON can spell half of a surrogate pair, which no UTF-8 file can hold."""
+    """Replaces lone surrogates, which JSON can spell but no UTF-8 file can hold."""
     return text.encode(errors="replace").decode()

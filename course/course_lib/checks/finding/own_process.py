@@ -36,7 +36,7 @@ def worker_settings() -> dict[str, str]:
 
 
 class OwnProcess:
-    """Making one starts it, so that it has imported torch by the time that it is needed."""
+    """The process that runs a student's checks. It starts at once, to import torch in good time."""
 
     def __init__(self) -> None:
         self._start()
@@ -57,7 +57,7 @@ class OwnProcess:
         )
 
     def _ready(self) -> psutil.Process:
-        """However long the start takes, it counts against no answer's time."""
+        """Waits until the process has started. That time counts against no answer."""
         if self._worker and self._launcher.poll() is not None:
             self._restart()
         if not self._worker:

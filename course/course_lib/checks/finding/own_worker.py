@@ -42,7 +42,7 @@ class _Guard:
 
 
 def _save_through_python(value: Any, f: Any, *arguments: Any, **options: Any) -> None:
-    """Given a path, torch opens the file itself, where the guard would not see it."""
+    """Saves as `torch.save` does, but opens the file in Python, where the guard can see it."""
     if not isinstance(f, str | os.PathLike):
         return torch.serialization.save(value, f, *arguments, **options)
     with Path(f).open("wb") as file:

@@ -69,7 +69,7 @@ class Replay:
         self._guarded: set[tuple[str, int]] = set()
 
     def run(self, until: Step | None = None) -> None:
-        """Up to and including the step `until`, or to the end."""
+        """Runs the cells, up to and including the step `until`, or else to the end."""
         self._prepare()
         with redirect_stdout(_Void()), redirect_stderr(_Void()):
             for number, cell in enumerate(self.plan.cells):
@@ -159,7 +159,7 @@ class Replay:
         importlib.import_module = self._importer(_IMPORT_MODULE)
 
     def _importer(self, real: Callable) -> Callable:
-        """The notebook gets the same packages on every machine, whatever else is installed."""
+        """An import function that offers the same packages on every machine."""
 
         def importer(name: str, *arguments: Any, **keywords: Any) -> Any:
             caller, package = sys._getframe(1), name.partition(".")[0]

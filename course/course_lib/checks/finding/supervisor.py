@@ -94,7 +94,7 @@ def supervise(
 
 
 def _state(process: psutil.Process) -> tuple[str, float]:
-    """Its status, and the processor time that it has used."""
+    """A process's status, and the processor time that it has used."""
     try:
         with process.oneshot():
             return process.status(), sum(process.cpu_times()[:2])
@@ -103,7 +103,7 @@ def _state(process: psutil.Process) -> tuple[str, float]:
 
 
 def _parsed(line: bytes) -> Any:
-    """The student's code can write to the report too."""
+    """One line of the report, or None if it is not JSON. The student's code can write there too."""
     try:
         return json.loads(line)
     except (ValueError, RecursionError):

@@ -72,7 +72,7 @@ class Witness:
             self.uses.append(use)
 
     def _placeholders_read(self, frame: FrameType) -> Iterator[tuple[str, str]]:
-        """Those that its code has read so far, each with its line, and the latest first."""
+        """The placeholders that a frame has read so far, with their lines, the latest first."""
         steps = [s for s in dis.get_instructions(frame.f_code) if s.offset <= frame.f_lasti]
         for step in reversed(steps):
             is_global = step.opname == "LOAD_GLOBAL"
@@ -120,13 +120,13 @@ class Unavailable:
         return f"<from {self._absorb()._origin}>"
 
     def __iter__(self) -> Any:
-        """Nothing to loop over, but as many values as `a, b = ...` asks for."""
+        """Gives a loop nothing, but gives `a, b = ...` as many values as it asks for."""
         caller = sys._getframe(1)
         operation, count = caller.f_code.co_code[caller.f_lasti : caller.f_lasti + 2]
         return iter([self._absorb()] * (count if dis.opname[operation] == "UNPACK_SEQUENCE" else 0))
 
     def __exit__(self, *_: Any) -> None:
-        """Unlike an absorbed call, this hides no error."""
+        """Lets an error in the `with` block through."""
 
     __int__ = __float__ = __index__ = __len__ = _refuse
 

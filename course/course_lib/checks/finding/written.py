@@ -150,7 +150,7 @@ def _is_comments(code: str) -> bool:
 
 
 def _lines(text: str) -> list[str]:
-    """Editors change the spacing of a file that nobody meant to edit."""
+    """A text's lines with their spacing evened out, since editors change it unasked."""
     return [" ".join(line.split()) for line in text.split("\n") if line.strip()]
 
 

@@ -88,7 +88,7 @@ class Comparison:
 
     @cached_property
     def wrong(self) -> list[Spot]:
-        """In the order of the cases, and within a case in that of the clauses."""
+        """The facts that differ from the expected ones, by case and then by clause."""
         return list(self.unlike(self.expected))
 
     def unlike(self, others: Sequence[Facts]) -> Iterator[Spot]:
@@ -107,12 +107,12 @@ class Comparison:
         return self.expected[spot.case][spot.fact]
 
     def was_seen(self, spot: Spot) -> bool:
-        """Not if the function raised an error, or returned something that cannot be read."""
+        """Whether this fact was observed at all. An error or an unreadable result prevents that."""
         return self.value(spot) != UNREADABLE
 
     @cached_property
     def errors(self) -> dict[int, dict[str, str]]:
-        """By case."""
+        """The errors that the function raised, by the number of the case."""
         return {n: seen["error"] for n, seen in enumerate(self.observations) if "error" in seen}
 
 

@@ -48,7 +48,7 @@ def judge(
 
 
 def _counterexample(public: Comparison) -> Counterexample | None:
-    """From the first case that ran and went wrong, since the small cases come first."""
+    """An example from the first case that ran and went wrong. The small cases come first."""
     spot = next((spot for spot in public.wrong if spot.case not in public.errors), None)
     if spot is None:
         return None

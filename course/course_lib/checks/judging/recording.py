@@ -27,7 +27,7 @@ class Recording:
         return cls(**saved | {"mistakes": [Mistake(**each) for each in saved["mistakes"]]})
 
     def dumps(self) -> str:
-        """With seven digits, which every machine agrees on."""
+        """The recording as JSON. Numbers have seven digits, on which every machine agrees."""
         exact = json.dumps(asdict(self))
         rounded = json.loads(exact, parse_float=lambda number: float(f"{float(number):.7g}"))
         return json.dumps(rounded)

@@ -57,7 +57,7 @@ def _snapshot(value: Any) -> Any:
 
 
 def weights_like(values: Tensor) -> Tensor:
-    """Uneven weights. Under a plain sum, anything that adds up to 1 would have no gradient."""
+    """Uneven weights for a sum. Under a plain sum, values that add up to 1 have no gradient."""
     return (torch.arange(values.numel()) * 2.4).cos().view(values.shape)
 
 

@@ -34,7 +34,10 @@ def gradients_reach(
 
 
 def part_is_right(text: str, kind: str, symptom: str) -> Clause:
-    """For the kind of case that brings one more part into play. `symptom` names that part."""
+    """A clause for a kind of case that brings one more part into play.
+
+    `symptom` names that part.
+    """
     return Clause(text, 2, kinds=(kind,), core=True, symptom=symptom)
 
 
@@ -50,7 +53,7 @@ def with_direction(gradient: str) -> Callable[[Case, dict[str, Any]], Facts]:
 
 
 def gives_verdict(verdict: str, weight: int, *kinds: str) -> Clause:
-    """For a function that returns one of several strings. Its facts are `with_verdicts`."""
+    """A clause for one of the strings that a function may return. Use it with `with_verdicts`."""
     text = f'It says "{verdict}" just when the rules do.'
     return Clause(text, weight, (f'it says "{verdict}"',), kinds, core=True)
 

@@ -43,7 +43,7 @@ def flop_counter() -> FlopCounterMode:
 
 
 def at_most(slack: float) -> Callable[[Any, Any], bool]:
-    """For `Case(compare=...)`: a count may be anything up to `slack` times the answer key's."""
+    """A rule for `Case(compare=...)`: a count may be up to `slack` times the answer key's."""
     return partial(_is_within, slack)
 
 

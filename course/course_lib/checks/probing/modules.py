@@ -20,7 +20,7 @@ STEP_LENGTH = 0.1
 
 
 def module_exercise(examples: Callable[[Draw], Iterable[Mapping[str, Any]]]) -> Exercise:
-    """Each example has the three arguments of `module_probe`."""
+    """An exercise whose answer is a module. Each example has the arguments of `module_probe`."""
     return Exercise(
         clauses=(
             Clause("With the given weights, it returns the right values.", 4, core=True),
@@ -74,7 +74,10 @@ def module_probe(
 
 
 def _after_a_step(module: nn.Module, inputs: list[Any]) -> Any:
-    """This shows the weights' gradients, however the weights are named, split or transposed."""
+    """The module's result after a step of gradient descent.
+
+    This shows the weights' gradients, however the weights are named, split or transposed.
+    """
     parameters: list[Tensor] = [weight for weight in module.parameters() if weight.requires_grad]
     found = gradients(lambda: _score(module(*inputs)), parameters) if parameters else []
     steps = [(p, g) for p, g in zip(parameters, found, strict=False) if isinstance(g, Tensor)]

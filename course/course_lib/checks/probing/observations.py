@@ -34,7 +34,7 @@ def ran_out_of_memory(observation: Observation) -> bool:
 
 
 def says_out_of_memory(error: str) -> bool:
-    """torch's allocator raises a plain RuntimeError, so only the text tells."""
+    """Whether an error's text says that memory ran out. torch has no error type for that."""
     return "MemoryError" in error or "can't allocate memory" in error
 
 
@@ -44,7 +44,7 @@ def run_probe(exercise: Exercise, function: Callable, case: Case) -> dict[str, A
 
 
 def copied(value: Any) -> Any:
-    """Several times faster than deepcopy, on what cases mostly hold."""
+    """A deep copy. On tensors and plain values it is several times faster than `deepcopy`."""
     if type(value) in (int, float, str):
         return value
     if isinstance(value, torch.Tensor):

@@ -35,7 +35,7 @@ def describe(value: Any) -> str:
 
 
 def _describe_items(items: list[str]) -> str:
-    """No contract tells a list from a tuple, so the words fit both."""
+    """Describes a list or a tuple, in words that fit both."""
     if not items:
         return "an empty sequence"
     if len(set(items)) > 1:
@@ -114,5 +114,5 @@ def brief(value: Any, limit: int = 400) -> str:
 
 
 def listed(words: Sequence[str]) -> str:
-    """As in "a, b and c"."""
+    """Joins words as in "a, b and c"."""
     return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))

@@ -56,7 +56,10 @@ def sequence_probe(
 
 
 def _what_it_holds(module: Any, weights: Mapping[str, Tensor]) -> dict[str, Any]:
-    """Going by values alone, so that a weight may be renamed, split or transposed."""
+    """Which of the weights the module's parameters hold.
+
+    It goes by values alone, so that a weight may be renamed, split or transposed.
+    """
     held = torch.cat([torch.zeros(0), *(weight.flatten() for weight in module.parameters())])
     missing = [name for name, weight in weights.items() if not torch.isin(weight, held).all()]
     shown = missing if len(missing) <= 3 else [*missing[:2], f"{len(missing) - 2} more"]
@@ -64,7 +67,10 @@ def _what_it_holds(module: Any, weights: Mapping[str, Tensor]) -> dict[str, Any]
 
 
 def _cache_gap(module: Any, x: Tensor, pieces: Sequence[int], whole: Tensor) -> Any:
-    """Another text is read in turns with this one, so the state has to be in the cache."""
+    """How far each token's result, read in pieces, is from its result in the whole text.
+
+    Another text is read in turns with this one, so the state has to be in the cache.
+    """
     cache, other_cache, results = dict[Any, Any](), dict[Any, Any](), []
     for piece in x.split(list(pieces), dim=1):
         results.append(module(piece.clone(), cache))

@@ -55,7 +55,7 @@ DISTURBED = "The notebook's code changed how the check itself works, so nothing 
 
 
 def checked_observations(found: Any, count: int) -> list[Observation]:
-    """The student's code could have sent back anything, so its form is checked."""
+    """Checks the form of what came back, since the student's code could have sent anything."""
     if not isinstance(found, list) or len(found) != count:
         raise Stopped(DISTURBED)
     return [_checked(observation) for observation in found]

@@ -38,9 +38,12 @@ def as_text(result: Result, title: str = "", every_clause: bool = False) -> str:
     lines = []
     for diagnosis in result.diagnoses:
         lines += [f"Likely mistake: {plain(diagnosis.text)}"]
-        lines += [f"Your line: {diagnosis.line}"] * (diagnosis.line not in ("", result.line))
-    lines += [plain(result.cause)] * bool(result.cause)
-    lines += [f"Your line: {result.line}"] * bool(result.line)
+        if diagnosis.line not in ("", result.line):
+            lines.append(f"Your line: {diagnosis.line}")
+    if result.cause:
+        lines.append(plain(result.cause))
+    if result.line:
+        lines.append(f"Your line: {result.line}")
     lines += map(plain, result.notes)
     if example := result.counterexample:
         lines += [f"For {_inputs(example)}", f"{plain(example.fact)}:"]
@@ -54,7 +57,7 @@ def as_text(result: Result, title: str = "", every_clause: bool = False) -> str:
 def as_html(result: Result, title: str = "", every_clause: bool = False) -> str:
     parts = [f"<b>{escape(title or headline(result))}</b>"]
     for diagnosis in result.diagnoses:
-        line = _verbatim(diagnosis.line) * (diagnosis.line not in ("", result.line))
+        line = "" if diagnosis.line in ("", result.line) else _verbatim(diagnosis.line)
         parts.append(f"<b>Likely mistake:</b> {prose(diagnosis.text)}{line}")
     if result.cause:
         parts.append(f'<div style="white-space:pre-wrap">{prose(result.cause)}</div>')
@@ -96,9 +99,12 @@ def _shown_clauses(result: Result, every_clause: bool) -> list[tuple[str, bool |
 
 
 def _footnotes(result: Result, clauses: list[tuple[str, bool | None]]) -> list[str]:
-    untested = any(met is None for _, met in clauses)
-    notes = ["? means that this cannot be tested until the rest is mended."] * untested
-    return notes + [result.credit] * bool(result.credit and clauses)
+    notes = []
+    if any(met is None for _, met in clauses):
+        notes.append("? means that this cannot be tested until the rest is mended.")
+    if result.credit and clauses:
+        notes.append(result.credit)
+    return notes
 
 
 def _clause_row(text: str, met: bool | None) -> str:
@@ -109,7 +115,7 @@ def _clause_row(text: str, met: bool | None) -> str:
 
 
 def _unbroken(text: str) -> str:
-    """Escaped. A browser would break a line after a minus sign, as in 1e-06."""
+    """The text as HTML, in which a browser will not break a number such as 1e-06."""
     return re.sub(r"\S*-\S+", r'<span style="white-space:nowrap">\g<0></span>', escape(text))
 
 

@@ -34,7 +34,7 @@ class CudaLearner(Learner):
         return {name: figure.clone() for name, figure in self.figures.items()}
 
     def _launch_and_record(self, step: int, x: Tensor, y: Tensor) -> Figures:
-        """The first step runs as usual, which sets up all that cannot be done while recording."""
+        """Runs the first step as usual, which sets everything up, and then records the graph."""
         self.x, self.y = x.to(self.rate.device), y.to(self.rate.device)
         stream = torch.cuda.Stream()
         stream.wait_stream(torch.cuda.current_stream())

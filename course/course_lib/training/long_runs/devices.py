@@ -71,7 +71,7 @@ def _can_compile(device: torch.device) -> bool:
 
 
 def _grouping_pays(config: ModelConfig) -> bool:
-    """Sorting costs more than it saves, unless a token leaves many of the experts out."""
+    """Whether sorting the tokens by expert saves time. A token must leave many experts out."""
     # On other cards and sizes, torch's grouped product reads from the device, or fails.
     has_kernel = hasattr(F, "grouped_mm") and torch.cuda.get_device_capability()[0] in (9, 10)
     fits = config.width % 8 == 0 and config.expert_hidden % 8 == 0 and config.n_experts < 1024

@@ -84,7 +84,7 @@ class Run:
                 self.save(["final"])  # the last save was cut short, or its file is damaged
 
     def train(self) -> bool:
-        """True if the last step was reached, False if the run was asked to stop first."""
+        """Trains. Returns True if it reached the last step, or False if it was asked to stop."""
         recipe, done = self.settings.recipe, len(self.telemetry)
         batches = random_windows(
             self.tokens, rows=recipe.batch, length=self.settings.model.context, source=self.source
@@ -114,7 +114,7 @@ class Run:
         return True
 
     def _needs_telemetry(self, step: int) -> bool:
-        """Reading it makes the host wait for a GPU, so there it is read only now and then."""
+        """Whether to read this step's telemetry now. On a GPU that means waiting, so it is rare."""
         options = self.settings.options
         intervals = [options.eval_interval, options.log_interval, options.save_interval]
         intervals.append(STEPS_BETWEEN_GPU_READS if self.device.type == "cuda" else 1)

@@ -66,7 +66,7 @@ class Settings:
 
     @classmethod
     def from_values(cls, values: dict[str, Any]) -> "Settings":
-        """From one flat dictionary; what it lacks has its default."""
+        """Builds the settings from one flat dictionary. What that lacks gets its default."""
 
         def fill(kind: Any) -> Any:
             return kind(**{f.name: values[f.name] for f in fields(kind) if f.name in values})
