@@ -7,6 +7,7 @@ dependencies:
   - python>=3.11,<3.14
   - certifi
   - filelock>=3.13
+  - furo>=2024.8
   - huggingface_hub>=0.34
   - ipywidgets>=8.1
   - jinja2>=3.1
@@ -15,6 +16,8 @@ dependencies:
   - markdown-it-py>=3
   - matplotlib-base>=3.9
   - mdit-py-plugins>=0.4
+  - myst-parser>=4
+  - nbclient>=0.10
   - nbgrader>=0.9.5,<0.9.7
   - nh3>=0.3
   - numpy>=1.26
@@ -28,6 +31,7 @@ dependencies:
   - python-tzdata
   - pytorch-cpu>=2.6
   - safetensors>=0.4.3
+  - sphinx>=8.1
   - tiktoken>=0.11
   - tqdm>=4.66
   - transformers>=4.56

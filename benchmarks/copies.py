@@ -20,8 +20,8 @@ from grader.authoring.catalogue import load_catalogue
 from grader.authoring.labs import Lab, lab_ids, load_lab
 from grader.authoring.rubrics import load_questions
 from grader.course import open_course
+from grader.results.copies.compared_work import ComparedWork
 from grader.results.copies.flags import find_matches
-from grader.results.copies.traces import Trace
 
 WRITTEN = tomllib.loads(Path(__file__).with_name("written_answers.toml").read_text("utf-8"))
 
@@ -36,18 +36,20 @@ def renamed(code: str) -> str:
     return ast.unparse(tree)
 
 
-def reworded(text: str, dice: random.Random) -> str:
+def reworded(text: str, rng: random.Random) -> str:
     """With other figures, and one word in twelve changed."""
-    words = re.sub(r"\d", lambda _: str(dice.randrange(10)), text).split()
-    return " ".join("really" if dice.random() < 1 / 12 else word for word in words)
+    words = re.sub(r"\d", lambda _: str(rng.randrange(10)), text).split()
+    return " ".join("really" if rng.random() < 1 / 12 else word for word in words)
 
 
-def trials(lab: Lab, code: dict[str, list[str]]) -> Iterator[tuple[str, list[Trace]]]:
+def trials(lab: Lab, code: dict[str, list[str]]) -> Iterator[tuple[str, list[ComparedWork]]]:
     """Each is a kind, and the students who are compared."""
-    blank = Trace("", dict.fromkeys(lab.questions, ""), dict.fromkeys(lab.answers, ""), "", {})
-    dice = random.Random(0)
+    blank = ComparedWork(
+        "", dict.fromkeys(lab.questions, ""), dict.fromkeys(lab.answers, ""), "", {}
+    )
+    rng = random.Random(0)
 
-    def student(**answers: str) -> Trace:
+    def student(**answers: str) -> ComparedWork:
         if answers.keys() <= lab.questions.keys():
             return replace(blank, written=blank.written | answers)
         return replace(blank, code=blank.code | answers)
@@ -59,7 +61,7 @@ def trials(lab: Lab, code: dict[str, list[str]]) -> Iterator[tuple[str, list[Tra
             pair = each, renamed(each)
             yield "noticed: one function, renamed", [student(**{name: one}) for one in pair]
     for _ in range(200):
-        drawn = {name: dice.sample(code[name], 2) for name in lab.answers}
+        drawn = {name: rng.sample(code[name], 2) for name in lab.answers}
         one, other = ({name: pair[side] for name, pair in drawn.items()} for side in (0, 1))
         yield "false flags: pairs of whole labs", [student(**one), student(**other)]
         yield "noticed: a whole lab's code", [student(**one)] * 2
@@ -70,7 +72,7 @@ def trials(lab: Lab, code: dict[str, list[str]]) -> Iterator[tuple[str, list[Tra
             yield "false flags: pairs of written answers", [student(**{name: a}) for a in pair]
         for each in answers:
             yield "noticed: a written answer", [student(**{name: each})] * 2
-            pair = each, reworded(each, dice)
+            pair = each, reworded(each, rng)
             yield "noticed: a written answer, reworded", [student(**{name: a}) for a in pair]
 
 

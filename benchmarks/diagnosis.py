@@ -19,7 +19,7 @@ from course_lib.checks.finding.notebook_file import Cell
 from course_lib.checks.judging.results import Result
 from grader.authoring.labs import lab_ids, load_lab
 from grader.course import open_course
-from grader.grading.examiner import hidden_test
+from grader.grading.autograder import hidden_test
 from grader.grading.hidden import HiddenTest
 from grader.sandbox.pool import Sandbox, SandboxPool
 

@@ -1,6 +1,6 @@
-"""Grading time beside the baseline lab's run time and stock nbgrader, all in one run.
+"""Grading time, beside that of nbgrader as it comes, in one run.
 
-python benchmarks/grader_speed.py --baseline PATH/lab.ipynb
+python benchmarks/grader_speed.py [--classes lab1:300]
 """
 
 import argparse
@@ -20,8 +20,7 @@ from grader.course import open_course
 from grader.grading.synthetic import add_class
 
 BIN = Path(sys.executable).parent
-LAB, SMALL_CLASS = "lab1", 20
-CLASSES = [*(f"lab{n}:300" for n in range(1, 6)), "lab3:3000"]
+LAB, SMALL_CLASS, STOCK_CLASS = "lab1", 20, 2
 
 
 def timed(program: str, *arguments: str | Path) -> tuple[float, float]:
@@ -70,13 +69,9 @@ def stock(size: int) -> float:
 def main(args: argparse.Namespace) -> None:
     timed("lmgrader", "init", ".")
     shutil.copy("gradebook.db", "empty.db")
-    execute = "nbconvert", "--to", "notebook", "--execute", "--stdout"
-    whole, _ = timed("jupyter", *execute, shutil.copy(args.baseline, "baseline.ipynb"))
-    print(f"the baseline lab, run whole: {whole:.1f} s", flush=True)
-
     new_class(SMALL_CLASS)
     each = timed("nbgrader", "autograde", LAB)[0] / SMALL_CLASS
-    print(f"nbgrader autograde, {SMALL_CLASS}: {each:.2f} s each, 1/{whole / each:.0f} of that")
+    print(f"nbgrader autograde, {SMALL_CLASS}: {each:.2f} s each")
     expected = scores()
     timed("lmgrader", "grade", LAB, "--force")
     print(f"lmgrader grade gives the same marks: {scores() == expected}", flush=True)
@@ -86,16 +81,13 @@ def main(args: argparse.Namespace) -> None:
         seconds, gigabytes = timed("lmgrader", "grade", lab)
         figures = f"{seconds:.0f} s, peak memory {gigabytes:.2f} GB"
         print(f"lmgrader grade {lab}, {size} submissions: {figures}", flush=True)
-    if args.stock:
-        slow = stock(args.stock)
-        print(f"stock nbgrader, first {args.stock}: {slow:.1f} s each, {slow / each:.0f}x ours")
+    slow = stock(STOCK_CLASS)
+    print(f"stock nbgrader, {STOCK_CLASS}: {slow:.1f} s each, {slow / each:.0f} times ours")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--baseline", type=lambda text: Path(text).resolve(), required=True)
-    parser.add_argument("--classes", nargs="*", default=CLASSES, metavar="LAB:SIZE")
-    parser.add_argument("--stock", type=int, default=2, help="submissions for stock nbgrader")
+    parser.add_argument("--classes", nargs="*", default=["lab1:300"], metavar="LAB:SIZE")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
         main(options)

@@ -27,7 +27,7 @@ from grader.commands import main
 from grader.course import open_course
 from grader.results.marking.page import MarkingPages, shares
 from grader.results.marks import LabMarks
-from grader.store.judgements import Judgements
+from grader.store.rubric_marks import RubricMarks
 from grader.store.store import open_store
 from marking_page import Marker
 
@@ -59,8 +59,8 @@ def first_page(worked: dict, lab_id: str, size: int) -> tuple[Path, str]:
         share, *others = shares(list(questions), [mark.student for mark in marks], [""])
         for student in share.answers:
             hand_in(worked, Path("work", student), int(student))
-        judgements, start = Judgements(store.ledger(lab.id)), time.monotonic()
-        page = MarkingPages(lab, lab.id, questions, marks, judgements).page(share, lambda: None)
+        rubric_marks, start = RubricMarks(store.ledger(lab.id)), time.monotonic()
+        page = MarkingPages(lab, lab.id, questions, marks, rubric_marks).page(share, lambda: None)
     (path := Path(f"{size}.html").resolve()).write_text(page, encoding="utf-8")
     made = f"written in {time.monotonic() - start:.0f} s"
     return path, f"{1 + len(others)} page(s) of {len(page) / 1e6:.0f} MB, each {made}"

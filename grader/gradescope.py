@@ -7,13 +7,13 @@ from typing import Any
 
 from nbgrader.coursedir import CourseDirectory
 
-from course_lib.checks.wording import panels
+from course_lib.checks.messages import panels
 from course_lib.errors import CourseError
 from course_lib.files import write_atomically
 from grader.authoring.labs import load_lab
-from grader.grading.examiner import Examiner
+from grader.grading.autograder import Autograder
 from grader.sandbox.pool import SandboxPool
-from grader.store.basis import points_for
+from grader.store.graded_version import points_for
 
 # Students may submit again and again, which would let them feel out the hidden tests.
 VISIBILITY = "after_published"
@@ -24,14 +24,14 @@ def results(root: Path, lab_id: str) -> dict[str, Any]:
     lab = load_lab(course, lab_id)
     secrets = [root / name for name in ("source", "submission", "results")]
     with SandboxPool(1, secrets) as pool:
-        examiner = Examiner(lab, pool)
+        autograder = Autograder(lab, pool)
         try:
-            work = examiner.read(root / "submission")
+            work = autograder.read(root / "submission")
         except CourseError as error:
             # Gradescope insists on a score, so the words must carry the difference.
             text = f"Could not be graded: {error} This is not a mark of zero. Hand in again."
             return {"score": 0, "output": text, "extra_data": {"status": "ungradable"}}
-        found = examiner.start(work)()
+        found = autograder.start(work)()
     tests = [
         {
             "name": name,

@@ -1,6 +1,10 @@
 """Running a whole lab in a kernel."""
 
 from nbclient import NotebookClient
+from nbformat.v4 import new_code_cell, new_notebook
+
+from grader.site.lab_page import lab_page
+from secrets_of_labs import secrets_in
 
 # Every run takes three steps, and every sample and held-out text is short.
 SHORT = """
@@ -31,6 +35,14 @@ def outputs_of(content, folder, **options):
     resources = {"metadata": {"path": folder}}
     NotebookClient(content, timeout=900, resources=resources, **options).execute()
     return [output for cell in content.cells for output in cell.get("outputs", [])]
+
+
+def require_no_secret_on_its_page(solution):
+    """The site shows the outputs of a solution that has run, under the released cells."""
+    shown = new_notebook(
+        cells=[new_code_cell("pass", outputs=c.get("outputs", [])) for c in solution.cells]
+    )
+    assert not secrets_in(lab_page(shown)["index.md"].decode())
 
 
 def text_of(outputs):

@@ -1,4 +1,4 @@
-"""A course of one small lab, for tests that play many events. Only its examiner is a stand-in."""
+"""A course of one small lab, for tests that play many events. Only its autograder is a stand-in."""
 
 import contextlib
 import io
@@ -95,10 +95,10 @@ class Term:
         self.release = read_notebook(root / "release" / LAB / f"{LAB}.ipynb")
         monkeypatch.chdir(root)
         monkeypatch.setattr(batch, "SandboxPool", lambda *_: contextlib.nullcontext())
-        monkeypatch.setattr(batch, "Examiner", self._examiner)
+        monkeypatch.setattr(batch, "Autograder", self._autograder)
         monkeypatch.setattr(batch, "tests_version", lambda _: self.tests)
 
-    def _examiner(self, lab, *_):
+    def _autograder(self, lab, *_):
         self.read = SubmissionReader(lab, {}).read
         return self
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from course_lib.checks.finding.cells import has_answer, names_defined, undefined_names
 from course_lib.checks.finding.notebook_file import Cell, read_cells
-from course_lib.checks.finding.written import Reading, describe
+from course_lib.checks.finding.written import StudentCell, describe
 from course_lib.checks.saved import SavedLab
 from course_lib.earlier_editions import changes_needed, with_current_imports
 from course_lib.merging import merged
@@ -31,43 +31,47 @@ def carry_over(saved: SavedLab, release: Path) -> tuple[Json, list[str]]:
         places |= dict.fromkeys(filter(None, [cell.source.strip(), raw.get("id")]), number)
     graded = {cell.grade_id: place for place, cell in enumerate(new_cells) if cell.grade_id}
 
-    def counterpart(reading: Reading, raw: Json) -> int | None:
-        if reading.question and reading.added:
-            return graded.get(reading.question)
-        defined = sorted(names_defined(reading.cell.source) & graded.keys())
-        if reading.cell.kind == "code" and defined and reading.cell.grade_id not in graded:
+    def counterpart(student_cell: StudentCell, raw: Json) -> int | None:
+        if student_cell.question and student_cell.added:
+            return graded.get(student_cell.question)
+        defined = sorted(names_defined(student_cell.cell.source) & graded.keys())
+        if (
+            student_cell.cell.kind == "code"
+            and defined
+            and student_cell.cell.grade_id not in graded
+        ):
             return graded[defined[0]] if graded[defined[0]] > above else None
-        by_text = places.get(reading.cell.source.strip())
-        return graded.get(reading.cell.grade_id, places.get(str(raw.get("id")), by_text))
+        by_text = places.get(student_cell.cell.source.strip())
+        return graded.get(student_cell.cell.grade_id, places.get(str(raw.get("id")), by_text))
 
-    readings = saved.written().readings
-    gone = _names_gone(readings, new_cells)
+    student_cells = saved.written().student_cells
+    gone = _names_gone(student_cells, new_cells)
     before, after = defaultdict[int, list[Json]](list), defaultdict[int, list[Json]](list)
     filled, remarks, above = set(), [], -1
-    for reading, raw in zip(readings, old, strict=True):
-        place, is_code = counterpart(reading, raw), reading.cell.kind == "code"
+    for student_cell, raw in zip(student_cells, old, strict=True):
+        place, is_code = counterpart(student_cell, raw), student_cell.cell.kind == "code"
         above = above if place is None else place
         new = None if place is None or place in filled else new_cells[place]
-        if new and new.source == reading.cell.source and new.kind == reading.cell.kind:
+        if new and new.source == student_cell.cell.source and new.kind == student_cell.cell.kind:
             notebook["cells"][above] |= _contents(raw, new.source)  # its outputs
-        elif not _is_work(reading, saved):
+        elif not _is_work(student_cell, saved):
             continue
-        elif new and reading.question and reading.added:
+        elif new and student_cell.question and student_cell.added:
             kept = {key: raw[key] for key in ("attachments",) if key in raw}
-            notebook["cells"][above] |= {"source": reading.added, **kept}
+            notebook["cells"][above] |= {"source": student_cell.added, **kept}
             filled.add(above)
-        elif new and (source := _in_its_place(reading, new, saved, unchanged)):
+        elif new and (source := _in_its_place(student_cell, new, saved, unchanged)):
             notebook["cells"][above] |= _contents(raw, source)
             filled.add(above)
         elif not is_code:
-            after[above].append(_own_cell(raw, reading.added))
-        elif changes := _changes(reading.cell.source, gone):
+            after[above].append(_own_cell(raw, student_cell.added))
+        elif changes := _changes(student_cell.cell.source, gone):
             # An outdated form of a given cell goes first, so that the new one has the last word.
-            (before if new else after)[above].append(_outdated_cell(raw, reading, changes))
-            remarks.append(f"Your cell needs a change: {_title(reading.cell)}")
+            (before if new else after)[above].append(_outdated_cell(raw, student_cell, changes))
+            remarks.append(f"Your cell needs a change: {_title(student_cell.cell)}")
             remarks += [f"    {change}" for change in changes]
         else:
-            after[above].append(_own_cell(raw, with_current_imports(reading.cell.source)))
+            after[above].append(_own_cell(raw, with_current_imports(student_cell.cell.source)))
             if new and new.kind == "code":
                 remarks.append(f"You edited a cell that has changed. Both are kept: {_title(new)}")
 
@@ -84,33 +88,35 @@ def carry_over(saved: SavedLab, release: Path) -> tuple[Json, list[str]]:
     return notebook | {"cells": cells}, remarks
 
 
-def _is_work(reading: Reading, saved: SavedLab) -> bool:
-    cell = reading.cell
+def _is_work(student_cell: StudentCell, saved: SavedLab) -> bool:
+    cell = student_cell.cell
     if cell.kind == "code" and any(has_answer(name, cell.source) for name in saved.lab.exercises):
         return True
-    return reading.origin != "given" and bool(reading.added)
+    return student_cell.origin != "given" and bool(student_cell.added)
 
 
-def _in_its_place(reading: Reading, new: Cell, saved: SavedLab, unchanged: set[str]) -> str | None:
+def _in_its_place(
+    student_cell: StudentCell, new: Cell, saved: SavedLab, unchanged: set[str]
+) -> str | None:
     """The text that can stand for both the student's cell and its counterpart, if there is one.
 
     An exercise's cell is the student's. So is any other that the new version left as it was.
     """
-    mine, described = reading.cell, describe([new], [])
+    mine, described = student_cell.cell, describe([new], [])
     if mine.kind != new.kind:
         return None
     is_unchanged = {*described["prose"], *described["code"]} <= unchanged
     if is_unchanged or new.grade_id in saved.lab.exercises:
         return with_current_imports(mine.source) if mine.kind == "code" else mine.source
-    if mine.kind != "code" or not reading.original:
+    if mine.kind != "code" or not student_cell.original:
         return None
-    source = merged(reading.original, mine.source, new.source)
+    source = merged(student_cell.original, mine.source, new.source)
     return with_current_imports(source) if source and not changes_needed(source) else None
 
 
-def _names_gone(readings: list[Reading], new_cells: list[Cell]) -> set[str]:
+def _names_gone(student_cells: list[StudentCell], new_cells: list[Cell]) -> set[str]:
     """The names that the old notebook defined and used, and that the new one will not define."""
-    old = [reading for reading in readings if reading.cell.kind == "code"]
+    old = [student_cell for student_cell in student_cells if student_cell.cell.kind == "code"]
     own = [with_current_imports(r.cell.source) for r in old if r.origin != "given"]
     given = [cell.source for cell in new_cells if cell.kind == "code"]
     return undefined_names([*given, *own]) - undefined_names([r.cell.source for r in old])
@@ -121,13 +127,13 @@ def _changes(source: str, gone: set[str]) -> list[str]:
     return changes_needed(source) or [f"The lab no longer defines {name}." for name in lacking]
 
 
-def _outdated_cell(raw: Json, reading: Reading, changes: list[str]) -> Json:
+def _outdated_cell(raw: Json, student_cell: StudentCell, changes: list[str]) -> Json:
     """A cell of the student's, with comments on what to change.
 
     Until that is done, a tag lets Run All go on past its error.
     """
     note = "".join(f"# TO UPDATE: {change}\n" for change in changes)
-    cell = _own_cell(raw, f"{with_current_imports(reading.cell.source).rstrip()}\n\n{note}")
+    cell = _own_cell(raw, f"{with_current_imports(student_cell.cell.source).rstrip()}\n\n{note}")
     return cell | {"metadata": {"tags": ["raises-exception"]}}
 
 

@@ -13,7 +13,7 @@ def printable(text: str) -> str:
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\N{REPLACEMENT CHARACTER}", text)
 
 
-class _Beginning(io.StringIO):
+class _FirstCharacters(io.StringIO):
     def write(self, text: str) -> int:
         super().write(text[: max(MAX_CHARACTERS - self.tell(), 0)])
         return len(text)
@@ -25,7 +25,7 @@ def first_prints_only() -> Iterator[None]:
 
     A student's function may be called thousands of times, with a `print` left in it.
     """
-    printed = _Beginning()
+    printed = _FirstCharacters()
     try:
         with redirect_stdout(printed), redirect_stderr(printed):
             yield

@@ -19,7 +19,7 @@ from course_lib.checks.probing import (
 
 OTHER = "the scores that the rule is then given"
 KEPT = "calibration scores that the rule keeps"
-OFF_BUDGET = "calibration scores kept, minus the budget (0 if within two)"
+OFF_BUDGET = "how many calibration scores it keeps beyond its budget"
 CAUSAL = "each token is treated the same alone as among the others"
 SEPARATE = "making a second rule leaves the first as it was"
 ENDS = "when rho is 0 or 1"

@@ -16,9 +16,10 @@ from typing import Any
 import torch
 
 from course_lib.checks.diagnosing.steps import steps_in
-from course_lib.checks.judging.comparison import facts_of, spots_between, tested_facts
+from course_lib.checks.judging.comparison import facts_of, mismatches_between, tested_facts
 from course_lib.checks.judging.judge import judge
 from course_lib.checks.judging.recording import Mistake, Recording
+from course_lib.checks.messages.panels import as_text
 from course_lib.checks.probing.distributions import DISTRIBUTION, MAX_OUTCOMES
 from course_lib.checks.probing.draws import Draw
 from course_lib.checks.probing.exercise import Case, Facts
@@ -27,10 +28,9 @@ from course_lib.checks.probing.plain_values import to_plain
 from course_lib.checks.probing.probe_file import exercise_from
 from course_lib.checks.probing.tasks import Observe, Runner, Task
 from course_lib.checks.self_check import SelfCheck
-from course_lib.checks.wording.panels import as_text
 from course_lib.errors import CourseError
 from grader.authoring.catalogue import CATALOGUE_FILE, load_catalogue
-from grader.authoring.clues import constants_in
+from grader.authoring.constants import constants_in
 from grader.authoring.non_answers import non_answers
 
 PROBE_FILE = "probe.py"
@@ -195,5 +195,5 @@ class AnswerKey:
 
     def _differ(self, got: Sequence[Facts], expected: Sequence[Facts]) -> bool:
         return len(got) != len(expected) or any(
-            spots_between(self.exercise, self.public_cases, got, expected)
+            mismatches_between(self.exercise, self.public_cases, got, expected)
         )

@@ -32,8 +32,8 @@ from grader.bridge.generating import generate_release, generate_solution
 from grader.bridge.gradebook import lock_for_writing, open_gradebook
 from grader.bridge.registering import Notebooks, refuse_losses, register
 from grader.course import Course, folder_of, lab_lock
-from grader.store.judgements import Judgements, refuse_lost_items
 from grader.store.records import create_table
+from grader.store.rubric_marks import RubricMarks, refuse_lost_items
 from grader.store.store import Store, open_store
 
 # If nbgrader ever skips its config, it finds this kernel in the gradebook, and runs nothing.
@@ -147,10 +147,10 @@ def _register(store: Store, draft: _Draft) -> Iterator[str]:
     yield from (f"  {line}" for line in points_at_odds(draft.questions.values()))
     ledger, outdated = store.ledger(lab.id), 0
     for submission in store.gradebook.assignment_submissions(lab.id):
-        if basis := ledger.basis(submission):
-            ledger.rescale(submission, basis)
-            outdated += basis.answers.keys() != lab.max_scores.keys()
-    if moved := Judgements(ledger).follow(draft.questions):
+        if graded_version := ledger.graded_version(submission):
+            ledger.rescale(submission, graded_version)
+            outdated += graded_version.answers.keys() != lab.max_scores.keys()
+    if moved := RubricMarks(ledger).follow(draft.questions):
         yield f"Marks that followed a changed rubric: {moved}."
     if outdated:
         yield (

@@ -11,14 +11,15 @@ from course_lib.files import atomic_writer
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel holds a copy of these parts of the repository: see pyproject.toml.
 SHIPPED = _PACKAGE / "shipped" if (_PACKAGE / "shipped").is_dir() else _PACKAGE.parent
-_GUIDES = """
-    installing instructor-guide authoring marking grading diagnosis lms teaching-notes syllabus
-    trainer measurements
-"""
+# The pages of docs/ that students may read, in the site's order.
+PUBLIC_GUIDES = (
+    *("index", "syllabus", "instructor-guide", "marking", "lms", "authoring", "installing"),
+    *("grading", "reference", "trainer", "measurements"),
+)
 _SINGLE_FILES = (
     *("nbgrader_config.py", ".gitignore", ".gitattributes"),
     *("release/README.md", "solutions/README.md"),
-    *(f"docs/{guide}.md" for guide in _GUIDES.split()),
+    *(f"docs/{guide}.md" for guide in (*PUBLIC_GUIDES, "teaching-notes")),
 )
 
 
@@ -34,7 +35,8 @@ def tree(folder: Path, under: str) -> Iterator[tuple[str, bytes]]:
 
 def course_files() -> dict[str, bytes]:
     """What the package gives a course, by path in the course's folder."""
-    files = dict([*tree(SHIPPED / "source", "source"), *tree(SHIPPED / "exercises", "exercises")])
+    folders = "source", "exercises", "docs/images"
+    files = dict(file for folder in folders for file in tree(SHIPPED / folder, folder))
     return files | {name: (SHIPPED / name).read_bytes() for name in _SINGLE_FILES}
 
 

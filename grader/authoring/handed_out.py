@@ -7,7 +7,7 @@ from typing import Any, cast
 
 from course_lib import versioned
 from course_lib.checks.finding.notebook_file import read_cells
-from course_lib.checks.finding.written import Wording, describe
+from course_lib.checks.finding.written import ReleasedText, describe
 from course_lib.errors import CourseError
 from course_lib.files import write_atomically
 from grader.authoring.labs import Lab
@@ -34,7 +34,7 @@ def remember_release(lab: Lab) -> None:
     write_atomically(lab.root / FOLDER / f"{lab.id}.{name}.json", content)
 
 
-def versions_of(lab: Lab) -> list[Wording]:
+def versions_of(lab: Lab) -> list[ReleasedText]:
     """Every version of the lab that a student may hold, with today's first."""
     handed_out = sorted((lab.root / FOLDER).glob(f"{lab.id}.*.json"))
     try:
@@ -44,14 +44,14 @@ def versions_of(lab: Lab) -> list[Wording]:
     return [today, *map(_load, handed_out), *earlier_wordings(lab)]
 
 
-def earlier_wordings(lab: Lab) -> list[Wording]:
+def earlier_wordings(lab: Lab) -> list[ReleasedText]:
     """The lab's text in each earlier release of the course, newest first."""
     return list(map(_load, sorted(EARLIER_RELEASES.glob(f"*/{lab.id}.json"), reverse=True)))
 
 
-def released_wording(lab: Lab) -> Wording:
+def released_wording(lab: Lab) -> ReleasedText:
     return describe(read_cells(lab.release / f"{lab.id}.ipynb"), lab.questions)
 
 
-def _load(path: Path) -> Wording:
-    return cast(Wording, versioned.load(path, _HandedOut, FORMAT_VERSION).wording)
+def _load(path: Path) -> ReleasedText:
+    return cast(ReleasedText, versioned.load(path, _HandedOut, FORMAT_VERSION).wording)

@@ -22,7 +22,7 @@ _SHORTEST_TELLTALE = 30  # characters; less than that can stand in a demonstrati
 
 
 def refuse_stray_files(course: CourseDirectory, name: str) -> None:
-    """nbgrader copies all of a source folder to students, a backup with answers included."""
+    """Refuses a backup or another file with answers: nbgrader hands out the whole folder."""
     folder, is_lab = folder_of(course, "source", name), name in lab_ids(course)
     sources = [folder / f"{name}.ipynb"] if is_lab else list(folder.glob("[!.]*.ipynb"))
     for path in folder.rglob("*"):
@@ -66,9 +66,15 @@ def _is_heading(cell: NotebookNode) -> bool:
 def refuse_open_solutions(lab: Lab, release: Path) -> None:
     """`release` is the lab's generated folder."""
     cells = read_notebook(release / lab.source.name).cells
-    stubs = {grade_id(cell): _lines(cell.source) for cell in cells}
-    texts = list(_texts(lab, cells, release))
     _refuse_files_of_answers(lab, "".join(cell.source for cell in cells), release)
+    refuse_answers_in(lab, cells, list(_texts(lab, cells, release)))
+
+
+def refuse_answers_in(
+    lab: Lab, released: list[NotebookNode], texts: list[tuple[str, str, bool]]
+) -> None:
+    """Refuses a text that holds an answer. Each is (where it stands, text, whether it is code)."""
+    stubs = {grade_id(cell): _lines(cell.source) for cell in released}
     lines = {place: set(_lines(text)) for place, text, _ in texts}
     for name, answer in lab.answers.items():
         hidden = [line for line in _lines(answer) if line not in stubs[name]]
@@ -88,7 +94,7 @@ def refuse_open_solutions(lab: Lab, release: Path) -> None:
 
 
 def _refuse_files_of_answers(lab: Lab, released: str, release: Path) -> None:
-    """Such as a picture that a model answer shows, and nothing else in the lab."""
+    """Refuses a file that only an answer uses, such as a picture in a model answer."""
     source = unquote("".join(cell.source for cell in read_notebook(lab.source).cells))
     for path, _ in tree(release, ""):
         name = path.removeprefix("/")
@@ -110,6 +116,6 @@ def _texts(lab: Lab, cells: list[NotebookNode], release: Path) -> Iterator[tuple
 
 
 def _lines(code: str) -> list[str]:
-    """Without comments and spacing."""
+    """The lines of some code, without comments and spacing."""
     lines = ("".join(line.partition("#")[0].split()) for line in code.splitlines())
     return list(filter(None, lines))

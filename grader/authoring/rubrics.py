@@ -14,7 +14,7 @@ from course_lib.errors import CourseError
 from course_lib.files import write_atomically
 from grader.authoring.labs import Lab, grade_id, read_notebook
 from grader.course import notebook_of
-from grader.store.judgements import Item, Rubric
+from grader.store.rubric_marks import Rubric, RubricItem
 
 BEGIN, END = "=== BEGIN MARK SCHEME ===", "=== END MARK SCHEME ==="
 ITEM_NAME = re.compile(r"[\w-]+")
@@ -54,7 +54,7 @@ def load_questions(course: CourseDirectory, lab: Lab) -> dict[str, Question]:
 def _read_scheme(question: Question, scheme: str, source: Path) -> None:
     for line in map(str.strip, scheme.split("\n")):
         if (item := _ITEM.fullmatch(line)) and item[1] not in question.items:
-            question.items[item[1]] = Item(float(item[2]), item[3])
+            question.items[item[1]] = RubricItem(float(item[2]), item[3])
         elif line.startswith(("- ", "* ")):
             raise CourseError(
                 f"In {source}, {question.id}'s mark scheme has the line {line!r}. Write an item "
@@ -81,7 +81,7 @@ def points_at_odds(questions: Iterable[Question]) -> Iterator[str]:
             yield f"{worth}, but its rubric's items add up to only {best:g}."
 
 
-def amend_rubrics(source: Path, changes: Mapping[tuple[str, str], Item]) -> None:
+def amend_rubrics(source: Path, changes: Mapping[tuple[str, str], RubricItem]) -> None:
     """Changes or adds these items, by (grade id, name), and leaves the rest as it is."""
     notebook = read_notebook(source)
     for (question, name), item in changes.items():

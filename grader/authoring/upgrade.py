@@ -35,6 +35,7 @@ _ONLY_GROW = (".gitignore", ".gitattributes")  # a missing line there could publ
 class Upgrade:
     record: ShippedRecord  # of the installed release
     writes: dict[str, bytes] = field(default_factory=dict)  # by path in the course
+    removals: list[str] = field(default_factory=list)  # paths in the course
     changes: list[str] = field(default_factory=list)
     kept: list[str] = field(default_factory=list)  # edits that stand in the way of a change
 
@@ -55,6 +56,8 @@ class Upgrade:
 
     def apply(self, root: Path) -> None:
         self._write(root)
+        for path in self.removals:
+            (root / path).unlink()
         self.record.save(root)  # last, so that an interrupted upgrade is completed by the next
 
     def _write(self, root: Path) -> None:
@@ -89,10 +92,19 @@ class _Planner:
         for file in sorted(root.glob("source/*/*.ipynb")):
             if file.stem == file.parent.name:
                 self._update_own_lab(file.relative_to(root).as_posix(), new)
+        self._remove_retired_guides()
         if added:
             self.upgrade.changes.append(
                 textwrap.fill(f"Add {', '.join(added)}", 100, break_on_hyphens=False)
             )
+
+    def _remove_retired_guides(self) -> None:
+        """Removes pages that the release no longer has, unless the instructor has edited them."""
+        for file in sorted(self.root.glob("docs/*.md")):
+            path = f"docs/{file.name}"
+            if path not in self.now.files and digest(file.read_bytes()) == self.was.files.get(path):
+                self.upgrade.removals.append(path)
+                self.upgrade.changes.append(f"Remove {path}")
 
     def _edited_exercises(self) -> set[str]:
         """An exercise's answer, probe and catalogue must agree, so they are kept together."""

@@ -10,6 +10,7 @@ COMMANDS = {
     "new": "add a small working exercise, and its lab if that is new",
     "build": "generate release/ and solutions/, and register the labs",
     "handout": "write the zip that students install",
+    "site": "write a web site with the labs, their figures and the guides",
     "roster": "take the class from a Canvas or Moodle sheet, and list who has not handed in",
     "set": "set a due date, an extension, a waiver, an excused lab or partners",
     "import": "put a Canvas or Moodle download, or a folder, into submitted/",

@@ -8,7 +8,7 @@ from grader.authoring.build import build
 from grader.authoring.labs import lab_ids, load_lab
 from grader.course import Course, open_course
 from grader.results.marks import LabMarks
-from grader.results.standings import withdraw_outdated_feedback
+from grader.results.student_marks import withdraw_outdated_feedback
 from grader.store.store import open_store
 
 

@@ -9,15 +9,15 @@ from course_lib.errors import CourseError
 from course_lib.printing import printable
 from grader.authoring.labs import Lab, lab_ids, load_lab
 from grader.course import open_course, students_of
-from grader.lms.columns import Choices, NoColumn
-from grader.lms.filling import Filled, fill_lab
+from grader.lms.columns import ColumnOptions, NoColumn
+from grader.lms.filling import FilledSheet, fill_lab
 from grader.lms.preserving import ready_for_upload
 from grader.lms.sheet import read_sheet
-from grader.results.decisions import deciding
+from grader.results.decisions import reporting_changes
 from grader.results.exports import write_marks_table, write_term_table
 from grader.results.marks import LabMarks
 from grader.results.spreadsheet import write_verbatim
-from grader.results.standings import standings, withdraw_outdated_feedback
+from grader.results.student_marks import student_marks, withdraw_outdated_feedback
 from grader.store.store import Store, open_store
 
 
@@ -62,7 +62,7 @@ def _write_tables(store: Store, labs: list[Lab], args: argparse.Namespace) -> li
     for lab in labs:
         lab_marks = LabMarks(store, lab)
         withdraw_outdated_feedback(lab_marks)
-        by_lab[lab.id] = standings(lab_marks)
+        by_lab[lab.id] = student_marks(lab_marks)
         output = (len(labs) == 1 and args.output) or Path(f"{lab.id}-marks.csv")
         marks = [each.mark for each in by_lab[lab.id]]
         write_marks_table(output, lab, marks)
@@ -90,12 +90,12 @@ def write_upload(
         raise CourseError(f"--out-of must be above 0, not {args.out_of}.")
     sheet, choices = (
         read_sheet(args.sheet, args.column),
-        Choices(args.column, args.out_of, args.scale),
+        ColumnOptions(args.column, args.out_of, args.scale),
     )
     if len(labs) > 1 and (sheet.is_worksheet or args.column):
         raise CourseError(f"Name one lab: {', '.join(lab.id for lab in labs)}.")
     lines, filled = [], {}
-    with deciding(store, labs) as news, store.transaction():
+    with reporting_changes(store, labs) as news, store.transaction():
         for lab in labs:
             try:
                 filled[lab.id] = fill_lab(store, sheet, lab, choices, comments)
@@ -111,7 +111,7 @@ def write_upload(
     return [*news, f"Wrote {output}.", *lines]
 
 
-def _account(lab: Lab, filled: Filled) -> list[str]:
+def _account(lab: Lab, filled: FilledSheet) -> list[str]:
     scale = f"out of {filled.column.out_of:g}"
     if filled.column.scale:
         scale = "on its scale"

@@ -11,7 +11,7 @@ from grader.course import folder_of, open_course
 from grader.lms.returning import write_feedback_archive
 from grader.results.feedback import feedback_page
 from grader.results.marks import LabMarks
-from grader.results.standings import withdraw_outdated_feedback
+from grader.results.student_marks import withdraw_outdated_feedback
 from grader.store.history import CANVAS, MOODLE
 from grader.store.store import open_store
 

@@ -8,9 +8,9 @@ from tqdm import tqdm
 
 from course_lib.errors import CourseError
 from grader.course import Course, open_course, students_of
-from grader.grading.batch import Batch, OnMove, closing_words, core_count, open_batch
-from grader.grading.outcome import Outcome
-from grader.grading.seats import find_seat, seats_of
+from grader.grading.batch import Batch, OnMarkChange, core_count, next_steps, open_batch
+from grader.grading.enrollments import enrollments_of, find_enrollment
+from grader.grading.outcome import GradingOutcome
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -44,7 +44,7 @@ def grade(course: Course, lab: str, jobs: int, pattern: str = "*", force: bool =
             f"{lab}: {statuses.count('graded')} graded, "
             f"{statuses.count('ungradable')} could not be graded, {unchanged} unchanged."
         )
-        if words := closing_words(batch, everyone, outcomes):
+        if words := next_steps(batch, everyone, outcomes):
             print(words)
 
 
@@ -54,19 +54,19 @@ def submitters(batch: Batch, pattern: str) -> list[str]:
         return students
     if glob.escape(pattern) != pattern:
         raise CourseError(f"There are no submissions in submitted/{pattern}/{lab}/.")
-    seat = find_seat(seats_of(batch.store, lab), batch.store.roster, pattern)
-    if seat.work not in students_of(course.directory, lab):
-        raise CourseError(f"{seat.who} has not handed in {lab}.")
-    return [seat.work]
+    enrollment = find_enrollment(enrollments_of(batch.store, lab), batch.store.roster, pattern)
+    if enrollment.work not in students_of(course.directory, lab):
+        raise CourseError(f"{enrollment.who} has not handed in {lab}.")
+    return [enrollment.work]
 
 
 def with_progress(
-    batch: Batch, students: Sequence[str], jobs: int, on_move: OnMove = OnMove.HOLD
-) -> list[Outcome]:
+    batch: Batch, students: Sequence[str], jobs: int, on_change: OnMarkChange = OnMarkChange.HOLD
+) -> list[GradingOutcome]:
     """Prints each outcome that a person should see."""
     if jobs < 1:
         raise CourseError("--jobs must be at least 1.")
-    outcomes, graded = [], batch.grade(students, jobs, on_move)
+    outcomes, graded = [], batch.grade(students, jobs, on_change)
     for outcome in tqdm(graded, total=len(students), unit="student", disable=not students):
         outcomes.append(outcome)
         renamed = outcome.verdict and outcome.verdict.file != f"{batch.lab.id}.ipynb"

@@ -19,17 +19,12 @@ from grader.course import folder_of, open_course
 from grader.store.folders import SEED_FILE, secret_seed
 from grader.store.store import open_store
 
-MEMORY_GB = 2  # see docs/installing.md
+MEMORY_GB = 2  # see docs/lms.md
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("lab")
     parser.add_argument("--output", type=Path, help="default: LAB-gradescope.zip")
-    parser.add_argument(
-        "--unconfined",
-        action="store_true",
-        help="do not confine students' code, which can then read the answers",
-    )
 
 
 def run(args: argparse.Namespace) -> None:
@@ -46,7 +41,7 @@ def run(args: argparse.Namespace) -> None:
         files[SEED_FILE.as_posix()] = str(secret_seed(lab.root)).encode()
     templates = Environment(loader=PackageLoader("grader"), keep_trailing_newline=True)
     python = sysconfig.get_python_version()
-    settings = {"lab": shlex.quote(lab.id), "unconfined": args.unconfined, "python": python}
+    settings = {"lab": shlex.quote(lab.id), "python": python}
     for script in ("setup.sh", "run_autograder"):
         files[script] = templates.get_template(script).render(settings).encode()
     files["install.py"] = (SHIPPED / "course" / "install.py").read_bytes()

@@ -8,9 +8,9 @@ from grader.authoring.labs import Lab, load_lab
 from grader.commands.roster import attendance
 from grader.course import open_course
 from grader.grading.deadline import Deadline
-from grader.lms.importing import Imported, import_submissions
+from grader.lms.importing import ImportSummary, import_submissions
 from grader.lms.sheet import read_sheet
-from grader.results.decisions import deciding
+from grader.results.decisions import reporting_changes
 from grader.store.history import Arrival
 from grader.store.store import Store, open_store
 
@@ -27,7 +27,7 @@ def run(args: argparse.Namespace) -> None:
     course = open_course()
     lab, sheet = load_lab(course.directory, args.lab), args.sheet and read_sheet(args.sheet)
     with open_store(course) as store:
-        with deciding(store, [lab]) as news, store.transaction():
+        with reporting_changes(store, [lab]) as news, store.transaction():
             done = import_submissions(store, lab.id, args.path, sheet)
         lines = _arrivals(lab.id, done) + news + _lateness(store, lab)
         if store.roster.people:
@@ -37,7 +37,7 @@ def run(args: argparse.Namespace) -> None:
     print(printable("\n".join([*lines, f"Next: lmgrader grade {lab.id}"])))
 
 
-def _arrivals(lab: str, done: Imported) -> list[str]:
+def _arrivals(lab: str, done: ImportSummary) -> list[str]:
     new, replaced = done.arrivals[Arrival.NEW], done.arrivals[Arrival.REPLACED]
     unchanged = sum(map(len, done.arrivals.values())) + len(done.set_aside) - len(new + replaced)
     lists = {

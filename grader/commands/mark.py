@@ -18,8 +18,8 @@ from grader.results.marking.marks_file import MarksFile, read_marks_file
 from grader.results.marking.merging import Merge
 from grader.results.marking.page import MarkingPages, shares
 from grader.results.marks import LabMarks, Mark, Status
-from grader.results.standings import withdraw_outdated_feedback
-from grader.store.judgements import Judgements, refuse_lost_items
+from grader.results.student_marks import withdraw_outdated_feedback
+from grader.store.rubric_marks import RubricMarks, refuse_lost_items
 from grader.store.store import open_store
 
 FOLDER = "marking"
@@ -56,9 +56,9 @@ def write_pages(course: Course, lab_id: str, markers: Sequence[str]) -> None:
         refuse_lost_items(store.gradebook, lab.id, questions)
         if not (students := [mark.student for mark in marks if mark.was_read]):
             raise CourseError(f"Nothing in {lab.id} is graded yet. Run `lmgrader grade {lab.id}`.")
-        judgements = Judgements(store.ledger(lab.id))
+        rubric_marks = RubricMarks(store.ledger(lab.id))
         pages = MarkingPages(
-            lab, assignment_id(store.gradebook, lab.id), questions, marks, judgements
+            lab, assignment_id(store.gradebook, lab.id), questions, marks, rubric_marks
         )
         for share in shares(names, students, markers):
             name = "-".join(map(str, filter(None, [lab.id, share.marker, share.part])))
@@ -79,10 +79,10 @@ def merge(course: Course, lab_id: str, paths: Sequence[Path], overrule: bool) ->
         files = [_read(path, lab.id, assignment_id(store.gradebook, lab.id)) for path in paths]
         with store.transaction():
             refuse_lost_items(store.gradebook, lab.id, questions)
-            judgements = Judgements(store.ledger(lab.id))
+            rubric_marks = RubricMarks(store.ledger(lab.id))
             marks = LabMarks(store, lab).of_class()
-            outcome = Merge(questions, marks, judgements, overrule).take(files)
-            moved = judgements.follow(questions)
+            outcome = Merge(questions, marks, rubric_marks, overrule).take(files)
+            moved = rubric_marks.follow(questions)
             if outcome.item_changes:  # before the commit, so that no mark uses a missing item
                 amend_rubrics(lab.source, outcome.item_changes)
         after = LabMarks(store, lab)

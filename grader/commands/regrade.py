@@ -4,7 +4,7 @@ import argparse
 
 from grader.commands.grade import add_batch_arguments, submitters, with_progress
 from grader.course import open_course
-from grader.grading.batch import OnMove, open_batch
+from grader.grading.batch import OnMarkChange, open_batch
 from grader.grading.outcome import raise_failures
 
 
@@ -19,8 +19,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     with open_batch(open_course(), args.lab) as batch:
         everyone = submitters(batch, args.student)
-        on_move = OnMove.APPLY if args.apply else OnMove.LIST
-        outcomes = with_progress(batch, everyone, args.jobs, on_move)
+        on_change = OnMarkChange.APPLY if args.apply else OnMarkChange.LIST
+        outcomes = with_progress(batch, everyone, args.jobs, on_change)
     counts = [sum(move.typed is None for move in outcome.moves) for outcome in outcomes]
     marks = sum(counts)
     where = f"in {sum(map(bool, counts))} of {len(everyone)} submissions"

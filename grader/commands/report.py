@@ -11,7 +11,7 @@ from grader.course import Course, open_course
 from grader.results.marks import LabMarks, Status
 from grader.results.report import report_page
 from grader.store.history import SYNTHETIC
-from grader.store.judgements import Judgements
+from grader.store.rubric_marks import RubricMarks
 from grader.store.store import open_store
 
 
@@ -33,8 +33,8 @@ def write_report(course: Course, lab_id: str, output: Path | None = None) -> Non
             raise CourseError(f"Nobody has handed in {lab.id} yet.")
         histories = store.attempts(lab.id).histories.values()
         synthetic = any(history.counting.origin.source == SYNTHETIC for history in histories)
-        judgements = Judgements(store.ledger(lab.id))
-        page = report_page(lab, questions, marks, judgements, synthetic)
+        rubric_marks = RubricMarks(store.ledger(lab.id))
+        page = report_page(lab, questions, marks, rubric_marks, synthetic)
     output = output or course.root / f"{lab.id}-report.html"
     write_atomically(output, page)
     print(f"Wrote {output}")

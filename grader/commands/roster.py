@@ -6,11 +6,11 @@ from pathlib import Path
 from course_lib.printing import printable
 from grader.authoring.labs import lab_ids, load_lab
 from grader.course import open_course, students_of
-from grader.grading.seats import seats_of
+from grader.grading.enrollments import enrollments_of
 from grader.lms.enrolling import Row
 from grader.lms.sheet import read_sheet
 from grader.lms.worksheets import lab_of_worksheet, take_sheet
-from grader.results.decisions import deciding
+from grader.results.decisions import reporting_changes
 from grader.store.history import MOODLE
 from grader.store.roster import Roster
 from grader.store.store import Store, open_store
@@ -34,7 +34,7 @@ def run(args: argparse.Namespace) -> None:
     with open_store(course) as store:
         if args.sheet:
             sheet, before, lab_id = read_sheet(args.sheet), set(store.roster.people), args.lab
-            with deciding(store, labs) as news, store.transaction():
+            with reporting_changes(store, labs) as news, store.transaction():
                 if sheet.is_worksheet and not lab_id:
                     lab_id = lab_of_worksheet(store, sheet, handed_in)
                 rows = take_sheet(store, sheet, lab_id, insist=True)
@@ -59,14 +59,22 @@ def _account(roster: Roster, before: set[str], rows: list[Row]) -> list[str]:
 
 
 def attendance(store: Store, lab: str) -> list[str]:
-    seats = seats_of(store, lab)
-    expected = [seat for seat in seats if seat.placed and not seat.excused]
-    missing = [seat for seat in expected if not seat.work]
+    enrollments = enrollments_of(store, lab)
+    expected = [
+        enrollment for enrollment in enrollments if enrollment.placed and not enrollment.excused
+    ]
+    missing = [enrollment for enrollment in expected if not enrollment.work]
     lines = [f"{lab}: {len(expected) - len(missing)} of {len(expected)} students have handed in."]
     if missing:
-        lines += ["Not handed in:", *(f"  {seat.who}" for seat in missing)]
-    if strangers := [seat for seat in seats if not seat.placed]:
-        lines += ["Not placed with anyone on the roster:", *(f"  {seat.who}" for seat in strangers)]
-        if any(store.attempts(lab)[seat.work].origins[0].source == MOODLE for seat in strangers):
+        lines += ["Not handed in:", *(f"  {enrollment.who}" for enrollment in missing)]
+    if strangers := [enrollment for enrollment in enrollments if not enrollment.placed]:
+        lines += [
+            "Not placed with anyone on the roster:",
+            *(f"  {enrollment.who}" for enrollment in strangers),
+        ]
+        if any(
+            store.attempts(lab)[enrollment.work].origins[0].source == MOODLE
+            for enrollment in strangers
+        ):
             lines.append(f"Give this lab's worksheet: lmgrader roster WORKSHEET --lab {lab}")
     return lines

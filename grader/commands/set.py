@@ -12,10 +12,10 @@ from course_lib.printing import printable
 from grader.authoring.labs import lab_ids, load_lab
 from grader.bridge.gradebook import due_date, set_due_date
 from grader.course import open_course
-from grader.grading.seats import find_seat, seats_of
+from grader.grading.enrollments import enrollments_of, find_enrollment
 from grader.lms.sheet import read_sheet
 from grader.lms.worksheets import take_sheet
-from grader.results.decisions import deciding
+from grader.results.decisions import reporting_changes
 from grader.store.history import AfterDue
 from grader.store.settings import EVERY_LAB, Allowance, Penalty
 from grader.store.store import Store, open_store
@@ -56,7 +56,7 @@ def run(args: argparse.Namespace) -> None:
     names = [args.lab] if args.lab else lab_ids(course.directory)
     labs = [load_lab(course.directory, name) for name in names]
     with open_store(course) as store:
-        with deciding(store, labs) as news, store.transaction():
+        with reporting_changes(store, labs) as news, store.transaction():
             _set_for_class(store, args)
             for lab in names:
                 _set_for_students(store, lab, args)
@@ -102,28 +102,30 @@ def _set_for_class(store: Store, args: argparse.Namespace) -> None:
 def _set_for_students(store: Store, lab: str, args: argparse.Namespace) -> None:
     if not args.student:
         return
-    seats, attempts = seats_of(store, lab), store.attempts(lab)
-    for seat in (find_seat(seats, store.roster, student) for student in args.student):
+    enrollments, attempts = enrollments_of(store, lab), store.attempts(lab)
+    for enrollment in (
+        find_enrollment(enrollments, store.roster, student) for student in args.student
+    ):
         granted = store.allowances(lab)
-        earlier = [granted[id_] for id_ in sorted(seat.ids) if id_ in granted]
+        earlier = [granted[id_] for id_ in sorted(enrollment.ids) if id_ in granted]
         allowance = earlier[0] if earlier and not args.clear else Allowance()
         if args.extension:
             allowance = replace(allowance, extension=_after_due(store, lab, args.extension))
         waived, excused = allowance.waived or args.waive, allowance.excused or args.excuse
-        for id_ in seat.ids:
+        for id_ in enrollment.ids:
             store.allow(lab, id_, Allowance())
-        store.allow(lab, seat.student, replace(allowance, waived=waived, excused=excused))
+        store.allow(lab, enrollment.student, replace(allowance, waived=waived, excused=excused))
         if args.clear:
-            store.roster.leave_team(lab, seat.ids)
+            store.roster.leave_team(lab, enrollment.ids)
             store.save_roster()
-            for attempt in attempts[seat.work].attempts:
+            for attempt in attempts[enrollment.work].attempts:
                 attempt.late_as_set = None
         if args.late:
-            if not seat.work:
-                raise CourseError(f"{seat.student} has not handed in {lab}.")
-            attempts[seat.work].counting.late_as_set = _after_due(store, lab, args.late)
-        if seat.work:
-            attempts.save(seat.work)
+            if not enrollment.work:
+                raise CourseError(f"{enrollment.student} has not handed in {lab}.")
+            attempts[enrollment.work].counting.late_as_set = _after_due(store, lab, args.late)
+        if enrollment.work:
+            attempts.save(enrollment.work)
 
 
 def _after_due(store: Store, lab: str, text: str) -> AfterDue:
@@ -151,12 +153,15 @@ def _set_teams(store: Store, lab: str, args: argparse.Namespace) -> list[str]:
             raise CourseError(f"{args.groups.name} puts nobody in a group_name or Group column.")
         for members in groups.values():
             roster.team_up(lab, members)
-    seats = seats_of(store, lab)
+    enrollments = enrollments_of(store, lab)
     for partners in args.partners or []:
-        team = {seat.student: seat for seat in (find_seat(seats, roster, p) for p in partners)}
+        team = {
+            enrollment.student: enrollment
+            for enrollment in (find_enrollment(enrollments, roster, p) for p in partners)
+        }
         if len(team) < 2:
             raise CourseError("--partners takes two or more different students.")
-        roster.leave_team(lab, {id_ for seat in team.values() for id_ in seat.ids})
+        roster.leave_team(lab, {id_ for enrollment in team.values() for id_ in enrollment.ids})
         roster.team_up(lab, list(team))
     store.save_roster()
     return []
@@ -168,11 +173,11 @@ def _describe(store: Store, lab: str) -> list[str]:
     if penalty:
         heading += f"; late work loses {penalty.percent_a_day:g}% of the points a day"
         heading += f", after {duration_in_words(penalty.grace)} of grace" if penalty.grace else ""
-    granted, seats = store.allowances(lab), seats_of(store, lab)
+    granted, enrollments = store.allowances(lab), enrollments_of(store, lab)
     lines = [
-        f"  {seat.who}: {_in_words(granted[id_])}"
-        for seat in seats
-        for id_ in seat.ids & granted.keys()
+        f"  {enrollment.who}: {_in_words(granted[id_])}"
+        for enrollment in enrollments
+        for id_ in enrollment.ids & granted.keys()
     ]
     for work, history in store.attempts(lab).histories.items():
         if (late := history.counting.late_as_set) is not None:

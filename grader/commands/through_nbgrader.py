@@ -19,7 +19,7 @@ from grader.bridge import hooks
 from grader.bridge.exchange import every_attempt, release_pages
 from grader.course import folder_of, notebook_of, students_of
 from grader.results.marks import LabMarks
-from grader.results.standings import withdraw_outdated_feedback
+from grader.results.student_marks import withdraw_outdated_feedback
 from grader.store.attempts import Attempts
 from grader.store.history import Arrival, Attempt
 from grader.store.store import open_store
@@ -54,7 +54,7 @@ def autograde(converter: Autograde) -> None:
 
 
 def _autograde_lab(converter: Autograde, lab: str) -> None:
-    from grader.grading.batch import closing_words, core_count, open_batch
+    from grader.grading.batch import core_count, next_steps, open_batch
 
     course, log, outcomes = converter.coursedir, converter.log, []
     with open_batch(hooks.course_of(converter), lab) as batch:
@@ -75,7 +75,7 @@ def _autograde_lab(converter: Autograde, lab: str) -> None:
                 if course.groupshared:
                     converter.set_permissions(lab, outcome.student)
                 converter.run_post_convert_hook()
-        if words := closing_words(batch, everyone, outcomes):
+        if words := next_steps(batch, everyone, outcomes):
             log.warning("%s", words)
         if not any(outcome.verdict for outcome in outcomes):
             hooks.nothing_done(converter, f"No mark of {lab} was entered.")

@@ -12,12 +12,12 @@ from course_lib.errors import CourseError
 from grader.authoring.labs import Lab, grade_id, load_lab, read_notebook
 from grader.bridge.gradebook import GradebookUnavailable, find_submission, require_registered
 from grader.course import Course, folder_of, notebook_of
+from grader.grading.autograder import Autograder
 from grader.grading.comparing import advice
 from grader.grading.deadline import Deadline
-from grader.grading.entering import Examined, enter
-from grader.grading.examiner import Examiner
+from grader.grading.entering import GradedAttempt, enter
 from grader.grading.graded import Graded, changed_answers, graded
-from grader.grading.outcome import Outcome, raise_failures
+from grader.grading.outcome import GradingOutcome, raise_failures
 from grader.grading.tests_version import tests_version
 from grader.sandbox.pool import MachineFailure, SandboxPool
 from grader.store import verdict as verdicts
@@ -33,7 +33,7 @@ def core_count() -> int:
     return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else psutil.cpu_count()
 
 
-class OnMove(Enum):
+class OnMarkChange(Enum):
     """What to do where today's tests give an attempt other marks than it has."""
 
     HOLD = auto()  # keep its marks, and enter everyone else's
@@ -74,12 +74,16 @@ class Batch:
         ]
 
     def under_other_tests(self, students: Sequence[str]) -> list[str]:
-        bases = {student: self.attempts[student].basis for student in students}
-        return [student for student, basis in bases.items() if basis and basis.tests != self.tests]
+        bases = {student: self.attempts[student].graded_version for student in students}
+        return [
+            student
+            for student, graded_version in bases.items()
+            if graded_version and graded_version.tests != self.tests
+        ]
 
     def grade(
-        self, students: Sequence[str], jobs: int, on_move: OnMove = OnMove.HOLD
-    ) -> Iterator[Outcome]:
+        self, students: Sequence[str], jobs: int, on_change: OnMarkChange = OnMarkChange.HOLD
+    ) -> Iterator[GradingOutcome]:
         if not students:
             return
         for student in students:  # refuses a newer release's before anything is written
@@ -88,19 +92,19 @@ class Batch:
         with ExitStack() as stack:
             try:
                 pool = stack.enter_context(SandboxPool(size, [self.course.root]))
-                examiner = Examiner(self.lab, pool)
+                autograder = Autograder(self.lab, pool)
             except (MachineFailure, OSError) as error:
                 for student in students:
-                    self._fail(student, error, on_move)
+                    self._fail(student, error, on_change)
                 raise
-            flying: deque[tuple[str, list[Callable[[], Examined]]]] = deque()
+            flying: deque[tuple[str, list[Callable[[], GradedAttempt]]]] = deque()
             for student in students:
-                flights = [self._start(student, each, examiner) for each in self._due(student)]
+                flights = [self._start(student, each, autograder) for each in self._due(student)]
                 flying.append((student, flights))
                 if len(flying) > max(LOOK_AHEAD, 2 * size):
-                    yield self._finish(*flying.popleft(), on_move)
+                    yield self._finish(*flying.popleft(), on_change)
             while flying:
-                yield self._finish(*flying.popleft(), on_move)
+                yield self._finish(*flying.popleft(), on_change)
 
     def _others(self, student: str) -> list[Attempt]:
         """The attempts that do not count."""
@@ -113,35 +117,37 @@ class Batch:
         unscored = [attempt for attempt in self._others(student) if attempt.tests != self.tests]
         return [self.attempts[student].counting, *unscored]
 
-    def _start(self, student: str, attempt: Attempt, examiner: Examiner) -> Callable[[], Examined]:
-        examined = partial(Examined, self.lab, attempt, self.tests)
+    def _start(
+        self, student: str, attempt: Attempt, autograder: Autograder
+    ) -> Callable[[], GradedAttempt]:
+        graded_attempt = partial(GradedAttempt, self.lab, attempt, self.tests)
         try:
-            work = examiner.read(self.attempts.folder(student, attempt))
+            work = autograder.read(self.attempts.folder(student, attempt))
         except CourseError as error:
-            return partial(examined, None, {}, str(error))
-        results = examiner.start(work)
-        return lambda: examined(work, results(), "")
+            return partial(graded_attempt, None, {}, str(error))
+        results = autograder.start(work)
+        return lambda: graded_attempt(work, results(), "")
 
     def _finish(
-        self, student: str, flights: list[Callable[[], Examined]], on_move: OnMove
-    ) -> Outcome:
+        self, student: str, flights: list[Callable[[], GradedAttempt]], on_change: OnMarkChange
+    ) -> GradingOutcome:
         try:
             counting, *others = [wait() for wait in flights]
             submission = find_submission(self.ledger.gradebook, self.lab.id, student)
-            moves = self.ledger.moves(submission, counting.basis) if submission else []
+            moves = self.ledger.moves(submission, counting.graded_version) if submission else []
             revisited = submission is not None or bool(others)
-            if on_move is OnMove.LIST:
-                return Outcome(student, moves=moves)
+            if on_change is OnMarkChange.LIST:
+                return GradingOutcome(student, moves=moves)
             if others:
                 with self.store.transaction():
                     for other in others:
-                        self.ledger.note_scores(student, other.basis)
-            if moves and on_move is OnMove.HOLD:
-                return Outcome(student, moves=moves)
+                        self.ledger.note_scores(student, other.graded_version)
+            if moves and on_change is OnMarkChange.HOLD:
+                return GradingOutcome(student, moves=moves)
             verdict = enter(self.store, self.deadline, student, counting, self.release)
         except (MachineFailure, OSError) as error:
-            return self._fail(student, error, on_move)
-        return Outcome(
+            return self._fail(student, error, on_change)
+        return GradingOutcome(
             student, verdict, moves, verdict.flags + (self._notes(student) if revisited else [])
         )
 
@@ -151,17 +157,17 @@ class Batch:
             return []
         return [*filter(None, [changed_answers(state.cells), advice(self.deadline, state)])]
 
-    def _fail(self, student: str, error: Exception, on_move: OnMove) -> Outcome:
+    def _fail(self, student: str, error: Exception, on_change: OnMarkChange) -> GradingOutcome:
         cause = str(error).rstrip(".") + "."
-        if on_move is not OnMove.LIST:
+        if on_change is not OnMarkChange.LIST:
             # A full disk has no room for the cause either.
             with suppress(GradebookUnavailable), self.store.transaction():
                 self.attempts[student].failure = cause
                 self.attempts.save(student)
-        return Outcome(student, failure=cause)
+        return GradingOutcome(student, failure=cause)
 
 
-def closing_words(batch: Batch, everyone: Sequence[str], outcomes: Sequence[Outcome]) -> str:
+def next_steps(batch: Batch, everyone: Sequence[str], outcomes: Sequence[GradingOutcome]) -> str:
     """What is left to do, if anything. Raises CourseError if the machine failed someone."""
     lab = batch.lab.id
     raise_failures(lab, outcomes)

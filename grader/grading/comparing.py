@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from grader.grading.deadline import Deadline, Lateness
 from grader.grading.graded import Graded
-from grader.store.basis import Answer, Basis, points_for
+from grader.store.graded_version import Answer, GradedVersion, points_for
 from grader.store.history import Attempt
 from grader.store.ledger import CellMark
 
@@ -25,8 +25,12 @@ class AttemptScore:
 def attempt_scores(deadline: Deadline, state: Graded) -> list[AttemptScore]:
     student, cells, scores = state.submission.student_id, state.cells, []
     for attempt in state.history.attempts:
-        answers = state.basis.answers if attempt is state.history.counting else attempt.answers
-        known = {c: _known(c, answers.get(c), mark, state.basis) for c, mark in cells.items()}
+        answers = (
+            state.graded_version.answers if attempt is state.history.counting else attempt.answers
+        )
+        known = {
+            c: _known(c, answers.get(c), mark, state.graded_version) for c, mark in cells.items()
+        }
         readable = any(answer.share is not None for answer in answers.values())
         if not readable and None in known.values():
             scores.append(AttemptScore(attempt, deadline.judge(student, 0, attempt)))
@@ -65,13 +69,15 @@ def _rank(score: AttemptScore) -> float:
     return -1.0 if score.total is None else score.total
 
 
-def _known(cell: str, answer: Answer | None, counting: CellMark, basis: Basis) -> float | None:
+def _known(
+    cell: str, answer: Answer | None, counting: CellMark, graded_version: GradedVersion
+) -> float | None:
     """The mark that this answer has, or would get back."""
     if answer is None:
         return None
     if answer.digest == counting.answer and counting.typed is not None:
         return counting.score
-    for mark in reversed(basis.earlier):
+    for mark in reversed(graded_version.earlier):
         if (mark.cell, mark.answer) == (cell, answer.digest) and mark.score is not None:
             return mark.score + (mark.extra_credit or 0.0)
     return None if answer.share is None else points_for(answer.share, counting.max_score)

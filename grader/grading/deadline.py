@@ -9,7 +9,7 @@ from nbgrader.api import SubmittedAssignment
 from grader.authoring.labs import Lab
 from grader.bridge.gradebook import due_date, find_submission
 from grader.bridge.hooks import late_plugin
-from grader.grading.seats import seats_of, teams_by_work
+from grader.grading.enrollments import enrollments_of, teams_by_work
 from grader.store.history import CANVAS, MOODLE, AfterDue, Attempt, Origin
 from grader.store.settings import Allowance
 from grader.store.store import Store
@@ -113,8 +113,8 @@ class Deadline:
         granted = self.store.allowances(self.lab.id)
         if not granted:
             return {}
-        teams = teams_by_work(seats_of(self.store, self.lab.id))
+        teams = teams_by_work(enrollments_of(self.store, self.lab.id))
         return {
-            work: [granted[id_] for seat in team for id_ in seat.ids & granted.keys()]
+            work: [granted[id_] for enrollment in team for id_ in enrollment.ids & granted.keys()]
             for work, team in teams.items()
         }

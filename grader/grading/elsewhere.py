@@ -4,10 +4,10 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from course_lib.checks.finding.written import Reading
+from course_lib.checks.finding.written import StudentCell
 from grader.grading.submission import Work
-from grader.store.basis import short_digest
 from grader.store.folders import digest_of_files
+from grader.store.graded_version import short_digest
 
 DOCUMENTS = (".pdf", ".doc", ".docx", ".odt", ".pages", ".rtf", ".html", ".txt", ".md", ".tex")
 PHOTOS = (".png", ".jpg", ".jpeg", ".heic")
@@ -29,7 +29,7 @@ def documents(work: Work) -> dict[str, Path]:
     return found
 
 
-def other_text(work: Work, question: str) -> list[Reading]:
+def other_text(work: Work, question: str) -> list[StudentCell]:
     """What the student added that could answer this question, though it is not under it."""
     number, prose = work.prose.questions.index(question) + 1, work.prose
     label = re.compile(
@@ -42,12 +42,14 @@ def other_text(work: Work, question: str) -> list[Reading]:
         is_all_in_one = len(answered) == 1 and ("\n" in text or _is_long(text, answers=2))
         if label.search(text) or is_all_in_one:
             found += prose.parts(name)
-    for reading in prose.readings:
-        if reading.cell.kind == "code" and not reading.question:
-            comments = "\n".join(match[0] for match in _COMMENT.finditer(reading.added))
-            is_only_text = comments.split() == reading.added.split() and reading.origin == "own"
+    for student_cell in prose.student_cells:
+        if student_cell.cell.kind == "code" and not student_cell.question:
+            comments = "\n".join(match[0] for match in _COMMENT.finditer(student_cell.added))
+            is_only_text = (
+                comments.split() == student_cell.added.split() and student_cell.origin == "own"
+            )
             if label.search(comments) or _is_long(comments, answers=0.3 if is_only_text else 1):
-                found.append(replace(reading, added=comments))
+                found.append(replace(student_cell, added=comments))
     return found
 
 

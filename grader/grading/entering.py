@@ -1,4 +1,4 @@
-"""Entering one examined attempt: in the gradebook, and in autograded/."""
+"""Entering one graded attempt: in the gradebook, and in autograded/."""
 
 import json
 import shutil
@@ -21,16 +21,16 @@ from grader.grading.deadline import Deadline
 from grader.grading.elsewhere import answer_digest, may_be_answered
 from grader.grading.marked_notebook import marked_notebook, ungradable_notebook
 from grader.grading.submission import Work
-from grader.store.basis import Answer, Basis, code_answer, points_for
 from grader.store.folders import EXCHANGE_FILES, files_in, timestamp_of
+from grader.store.graded_version import Answer, GradedVersion, code_answer, points_for
 from grader.store.history import Attempt
-from grader.store.judgements import Judgements
+from grader.store.rubric_marks import RubricMarks
 from grader.store.store import Store
 from grader.store.verdict import FILE_NAME, FORMAT_VERSION, ExerciseVerdict, Verdict
 
 
 @dataclass(frozen=True)
-class Examined:
+class GradedAttempt:
     lab: Lab
     attempt: Attempt
     tests: str
@@ -39,10 +39,10 @@ class Examined:
     cause: str  # why there is no work
 
     @cached_property
-    def basis(self) -> Basis:
+    def graded_version(self) -> GradedVersion:
         if not (work := self.work):  # a person's marks are then for the files as a whole
             answers = dict.fromkeys(self.lab.max_scores, Answer(self.attempt.files, None))
-            return Basis(self.attempt.number, self.attempt.files, self.tests, answers)
+            return GradedVersion(self.attempt.number, self.attempt.files, self.tests, answers)
         answers = {
             TEST_PREFIX + name: code_answer(work.answers[name], result.share)
             for name, result in self.results.items()
@@ -50,12 +50,12 @@ class Examined:
         for question in self.lab.questions:
             share = None if may_be_answered(work, question) else 0.0
             answers[question] = Answer(answer_digest(work, question), share, work.written[question])
-        return Basis(self.attempt.number, self.attempt.files, self.tests, answers)
+        return GradedVersion(self.attempt.number, self.attempt.files, self.tests, answers)
 
     @property
     def blank(self) -> set[str]:
         unwritten = {TEST_PREFIX + name for name, r in self.results.items() if not r.written}
-        answers = self.basis.answers
+        answers = self.graded_version.answers
         return unwritten | {q for q in self.lab.questions if answers[q].share == 0}
 
     def verdict(self) -> Verdict:
@@ -82,25 +82,29 @@ class Examined:
 
 
 def enter(
-    store: Store, deadline: Deadline, student: str, examined: Examined, release: NotebookNode
+    store: Store,
+    deadline: Deadline,
+    student: str,
+    graded_attempt: GradedAttempt,
+    release: NotebookNode,
 ) -> Verdict:
     """A kill leaves the old state, the new one, or "not graded yet".
 
     Formgrader never shows one attempt while the gradebook takes marks for another: the old
     notebook goes before the commit, and the new one comes after it.
     """
-    lab, directory = examined.lab.id, store.course.directory
-    submitted = store.attempts(lab).folder(student, examined.attempt)
+    lab, directory = graded_attempt.lab.id, store.course.directory
+    submitted = store.attempts(lab).folder(student, graded_attempt.attempt)
     out, feedback = (
         folder_of(directory, step, lab, student) for step in ("autograded", "feedback")
     )
-    verdict = examined.verdict()
+    verdict = graded_attempt.verdict()
     try:
         timestamp_of(submitted)
     except CourseError as error:
         verdict.flags.append(str(error))
     files = {FILE_NAME: versioned.dumps(verdict, FORMAT_VERSION).encode()}  # first in, so last out
-    files[f"{lab}.ipynb"] = json.dumps(examined.notebook(release), indent=1).encode()
+    files[f"{lab}.ipynb"] = json.dumps(graded_attempt.notebook(release), indent=1).encode()
     # The exchange matches feedback to work by these.
     files |= {p.name: p.read_bytes() for p in files_in(submitted) if p.name in EXCHANGE_FILES}
 
@@ -113,15 +117,15 @@ def enter(
             for name in (FILE_NAME, f"{lab}.ipynb", *EXCHANGE_FILES):
                 (out / name).unlink(missing_ok=True)
             shutil.rmtree(feedback, ignore_errors=True)
-            _record(store, deadline, student, examined)
+            _record(store, deadline, student, graded_attempt)
     return verdict
 
 
-def _record(store: Store, deadline: Deadline, student: str, examined: Examined) -> None:
-    lab, ledger = examined.lab, store.ledger(examined.lab.id)
+def _record(store: Store, deadline: Deadline, student: str, graded_attempt: GradedAttempt) -> None:
+    lab, ledger = graded_attempt.lab, store.ledger(graded_attempt.lab.id)
     submission = find_or_add_submission(store.gradebook, lab.id, student)
-    before = ledger.basis(submission)
-    ledger.record(submission, examined.basis, examined.blank)
+    before = ledger.graded_version(submission)
+    ledger.record(submission, graded_attempt.graded_version, graded_attempt.blank)
     if before and before.earlier:  # a mark may have come back, from before its rubric changed
-        Judgements(ledger).follow(load_questions(store.course.directory, lab), only=student)
+        RubricMarks(ledger).follow(load_questions(store.course.directory, lab), only=student)
     deadline.settle(submission)

@@ -9,7 +9,7 @@ from grader.authoring.labs import TEST_PREFIX
 from grader.bridge.gradebook import find_submission
 from grader.course import folder_of
 from grader.store import verdict as verdicts
-from grader.store.basis import Basis
+from grader.store.graded_version import GradedVersion
 from grader.store.history import History
 from grader.store.ledger import CellMark, Ledger
 
@@ -18,7 +18,7 @@ from grader.store.ledger import CellMark, Ledger
 class Graded:
     submission: SubmittedAssignment
     history: History
-    basis: Basis
+    graded_version: GradedVersion
     verdict: verdicts.Verdict
     cells: dict[str, CellMark]  # by grade id
 
@@ -36,17 +36,19 @@ def graded(ledger: Ledger, student: str) -> Graded | NotGraded | None:
     run = f"Run `lmgrader grade {lab}`."
     submission = find_submission(ledger.gradebook, lab, student)
     verdict = verdicts.load(folder_of(ledger.attempts.course, "autograded", lab, student))
-    basis = ledger.basis(submission) if submission else None
-    if not (verdict and basis and _agree(verdict, basis)):
+    graded_version = ledger.graded_version(submission) if submission else None
+    if not (verdict and graded_version and _agree(verdict, graded_version)):
         why = run
-    elif basis.attempt != history.counts:
+    elif graded_version.attempt != history.counts:
         why = f"Another attempt counts since it was graded. {run}"
-    elif basis.answers.keys() != ledger.max_scores.keys():
+    elif graded_version.answers.keys() != ledger.max_scores.keys():
         why = (
             f"The lab's exercises or questions have changed. Run `lmgrader regrade {lab} --apply`."
         )
     else:
-        return Graded(submission, history, basis, verdict, ledger.cells(submission, basis))
+        return Graded(
+            submission, history, graded_version, verdict, ledger.cells(submission, graded_version)
+        )
     if history.failure:
         why = f"Grading failed, through no fault of the work: {history.failure} {run}"
     return NotGraded(why)
@@ -62,6 +64,9 @@ def changed_answers(cells: Mapping[str, CellMark]) -> str:
     return f"Changed after marking, so to be marked again: {waiting}." if waiting else ""
 
 
-def _agree(verdict: verdicts.Verdict, basis: Basis) -> bool:
+def _agree(verdict: verdicts.Verdict, graded_version: GradedVersion) -> bool:
     """Whether verdict.json and the gradebook agree. They do not if one is from an older backup."""
-    return (verdict.submission_digest, verdict.grader_digest) == (basis.files, basis.tests)
+    return (verdict.submission_digest, verdict.grader_digest) == (
+        graded_version.files,
+        graded_version.tests,
+    )

@@ -55,7 +55,10 @@ class HiddenTest:
 
         Only those earn partial credit.
         """
-        if not public.wrong and len({spot.case for spot in hidden.wrong}) <= len(self.cases) / 2:
+        if (
+            not public.wrong
+            and len({mismatch.case for mismatch in hidden.wrong}) <= len(self.cases) / 2
+        ):
             return Slips(1, frozenset(self.exercise.clauses))  # one that only rare inputs show
         claimed = explanation.slips(public)
         mistakes = [m.facts + self._facts_of_mistake(m.id) for m in explanation.mistakes]

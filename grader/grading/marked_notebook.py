@@ -12,9 +12,9 @@ from collections.abc import Iterator, Mapping
 from nbformat import NotebookNode, from_dict
 
 from course_lib.checks.finding.notebook_file import storable
-from course_lib.checks.finding.written import Reading
+from course_lib.checks.finding.written import StudentCell
 from course_lib.checks.judging.results import Result
-from course_lib.checks.wording import panels
+from course_lib.checks.messages import panels
 from grader.authoring.labs import TEST_PREFIX, Lab, grade_id
 from grader.grading.elsewhere import documents, other_text
 from grader.grading.showing.sanitising import note
@@ -69,7 +69,7 @@ class _Layout:
         self, release: NotebookNode, lab: Lab, work: Work, results: Mapping[str, Result]
     ) -> None:
         self.lab, self.work, self.results = lab, work, results
-        self.viewer, self.readings = Viewer(work.files), work.prose.readings
+        self.viewer, self.student_cells = Viewer(work.files), work.prose.student_cells
         self.graded = {grade_id(cell): copy.deepcopy(cell) for cell in release.cells}
         pairs = zip(release.cells, release.cells[1:], strict=False)
         self.prompts = {grade_id(cell): above.source for above, cell in pairs}
@@ -78,56 +78,60 @@ class _Layout:
         places: dict[int | None, list[str]] = defaultdict(list)
         for name in [*self.lab.answers, *self.lab.questions]:
             places[self._place(name)].append(name)
-        for place, reading in enumerate(self.readings):
+        for place, student_cell in enumerate(self.student_cells):
             if not self.lab.answers.keys() & places[place]:
-                yield from self._ungraded(reading)
+                yield from self._ungraded(student_cell)
             for name in places[place]:
-                yield from self._graded(name, reading)
+                yield from self._graded(name, student_cell)
         for name in places[None]:
             yield from self._graded(name, None)
 
     def _place(self, name: str) -> int | None:
-        def holds_it(reading: Reading) -> bool:
+        def holds_it(student_cell: StudentCell) -> bool:
             if name in self.lab.questions:
-                return reading.question == name
+                return student_cell.question == name
             if answer := self.work.answers[name]:
-                return reading.cell.kind == "code" and reading.cell.source == answer
-            return reading.cell.grade_id == name
+                return student_cell.cell.kind == "code" and student_cell.cell.source == answer
+            return student_cell.cell.grade_id == name
 
-        return max((n for n, each in enumerate(self.readings) if holds_it(each)), default=None)
+        return max((n for n, each in enumerate(self.student_cells) if holds_it(each)), default=None)
 
-    def _ungraded(self, reading: Reading) -> Iterator[NotebookNode]:
-        cell = reading.cell
-        in_an_answer = reading.question and reading.origin == "own"
+    def _ungraded(self, student_cell: StudentCell) -> Iterator[NotebookNode]:
+        cell = student_cell.cell
+        in_an_answer = student_cell.question and student_cell.origin == "own"
         if in_an_answer or not cell.source.strip() or ONLY_A_CHECK.fullmatch(cell.source.strip()):
             return
-        label = note(_ORIGINS[reading.origin]) if reading.origin in _ORIGINS else ""
+        label = note(_ORIGINS[student_cell.origin]) if student_cell.origin in _ORIGINS else ""
         if cell.kind != "code":
             yield _html_cell(label + self.viewer.text(cell))
             return
         if label:
             yield _html_cell(label)
-        content = {"source": cell.source, "outputs": self._outputs(reading)}
+        content = {"source": cell.source, "outputs": self._outputs(student_cell)}
         yield from_dict({"cell_type": "code", "metadata": {}, "execution_count": None, **content})
 
-    def _graded(self, name: str, reading: Reading | None) -> Iterator[NotebookNode]:
+    def _graded(self, name: str, student_cell: StudentCell | None) -> Iterator[NotebookNode]:
         cell = self.graded[name]
         if name in self.lab.questions:
-            if not any(each.question == name and each.origin != "own" for each in self.readings):
+            if not any(
+                each.question == name and each.origin != "own" for each in self.student_cells
+            ):
                 yield _html_cell(self.viewer.markdown(self.prompts[name]))
             html = self.viewer.answer(self.work.prose, name) or note("No answer.")
             cell.source, cell.metadata[IS_HTML] = boxed(html), True
             yield cell
             return
-        cell.source = reading.cell.source if reading else self.work.answers[name] or cell.source
-        cell.outputs = self._outputs(reading) if reading else []
+        cell.source = (
+            student_cell.cell.source if student_cell else self.work.answers[name] or cell.source
+        )
+        cell.outputs = self._outputs(student_cell) if student_cell else []
         test, result = self.graded[TEST_PREFIX + name], self.results[name]
         text = panels.as_text(result, every_clause=True)
         test.outputs = [_output(panels.as_html(result, every_clause=True), text)]
         yield from (cell, test)
 
-    def _outputs(self, reading: Reading) -> list[NotebookNode]:
-        return [_output(html) for html in self.viewer.outputs(reading.cell)]
+    def _outputs(self, student_cell: StudentCell) -> list[NotebookNode]:
+        return [_output(html) for html in self.viewer.outputs(student_cell.cell)]
 
 
 def _with_cells(release: NotebookNode, cells: list[NotebookNode]) -> NotebookNode:

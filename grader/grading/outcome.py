@@ -6,15 +6,15 @@ from dataclasses import dataclass, field
 from course_lib.errors import CourseError
 from course_lib.printing import printable
 from grader.authoring.labs import TEST_PREFIX
-from grader.store.ledger import Move
+from grader.store.ledger import MarkChange
 from grader.store.verdict import Verdict
 
 
 @dataclass(frozen=True)
-class Outcome:
+class GradingOutcome:
     student: str
     verdict: Verdict | None = None  # None unless it was entered
-    moves: list[Move] = field(default_factory=list)
+    moves: list[MarkChange] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # reasons for a person to look
     failure: str = ""  # of the machine
 
@@ -43,7 +43,7 @@ class Outcome:
         return printable(" ".join([f"{self.student}:", *said, *self.notes]))
 
 
-def raise_failures(lab: str, outcomes: Sequence[Outcome]) -> None:
+def raise_failures(lab: str, outcomes: Sequence[GradingOutcome]) -> None:
     if failed := [outcome for outcome in outcomes if outcome.failure]:
         raise CourseError(
             f"{len(failed)} of {lab}'s submissions were not graded, and no mark was given for "
@@ -51,11 +51,11 @@ def raise_failures(lab: str, outcomes: Sequence[Outcome]) -> None:
         )
 
 
-def _listed(moves: list[Move]) -> str:
+def _listed(moves: list[MarkChange]) -> str:
     def shown(score: float | None) -> str:
         return "no mark" if score is None else f"{score:g}"
 
-    def told(move: Move) -> str:
+    def told(move: MarkChange) -> str:
         name = move.cell.removeprefix(TEST_PREFIX)
         if move.before is None and move.after is None:
             return f"{name}, which has no mark"

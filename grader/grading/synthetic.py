@@ -25,20 +25,20 @@ def worked(release: NotebookNode, answers: Mapping[str, str]) -> NotebookNode:
 
 
 def random_answers(lab: Lab, seed: int) -> dict[str, str]:
-    dice = random.Random(seed)
-    skill, answers = dice.uniform(0.35, 1.0), {}
+    rng = random.Random(seed)
+    skill, answers = rng.uniform(0.35, 1.0), {}
     for name in lab.answers:
         catalogue = load_catalogue(lab.exercises / name)
         wrong = [entry.code for entry in catalogue.wrong.values()]
-        if dice.random() < skill:
-            code = dice.choice(list(catalogue.right.values()))
-        elif dice.random() < 0.85:  # a few mistakes are common, and most are rare
-            (code,) = dice.choices(wrong, [1 / rank**1.5 for rank in range(1, len(wrong) + 1)])
+        if rng.random() < skill:
+            code = rng.choice(list(catalogue.right.values()))
+        elif rng.random() < 0.85:  # a few mistakes are common, and most are rare
+            (code,) = rng.choices(wrong, [1 / rank**1.5 for rank in range(1, len(wrong) + 1)])
         else:
             continue
         answers[name] = f"{code.rstrip()}  # synthetic student {seed}\n"
     return answers | dict.fromkeys(
-        lab.questions, "A synthetic answer." if dice.random() < 0.8 else ""
+        lab.questions, "A synthetic answer." if rng.random() < 0.8 else ""
     )
 
 

@@ -8,15 +8,15 @@ from pathlib import Path
 
 import course_lib.checks
 import grader.sandbox
-from grader.authoring import answer_key, catalogue, clues
+from grader.authoring import answer_key, catalogue, constants
 from grader.authoring.labs import Lab
-from grader.grading import elsewhere, examiner, hidden, submission
+from grader.grading import autograder, elsewhere, hidden, submission
 from grader.store.folders import secret_seed
 
 
 def tests_version(lab: Lab) -> str:
     """Changes with anything that an automatic mark depends on, but not with comments or points."""
-    modules = answer_key, catalogue, clues, elsewhere, examiner, hidden, submission
+    modules = answer_key, catalogue, constants, elsewhere, autograder, hidden, submission
     files = [Path(str(module.__file__)) for module in modules]
     for package in (course_lib.checks, grader.sandbox):
         found = sorted(Path(package.__path__[0]).rglob("*.py"))
@@ -31,6 +31,6 @@ def tests_version(lab: Lab) -> str:
 
 @cache
 def _without_comments(code: str) -> str:
-    with suppress(SyntaxError):  # which the examiner reports
+    with suppress(SyntaxError):  # which the autograder reports
         return ast.unparse(ast.parse(code))
     return code

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from course_lib.checks.finding.notebook_file import storable
 from course_lib.errors import CourseError
-from grader.store.folders import is_litter
+from grader.store.folders import is_system_file
 
 MAX_FILES, MAX_BYTES = 50_000, 2_000_000_000
 MAX_FILE_BYTES = 100_000_000  # also the limit for all that one student's own zip holds
@@ -106,7 +106,7 @@ def _parts(path: str) -> tuple[str, ...]:
 
 
 def _within_limits(name: str, entries: list[Entry], limit: int) -> list[Entry]:
-    kept = [entry for entry in entries if entry.parts and not any(map(is_litter, entry.parts))]
+    kept = [entry for entry in entries if entry.parts and not any(map(is_system_file, entry.parts))]
     if len(kept) > MAX_FILES or sum(entry.size for entry in kept) > limit:
         raise CourseError(
             f"{name} is refused: it unpacks to more than {limit // 10**6:,} MB "

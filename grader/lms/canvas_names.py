@@ -17,7 +17,7 @@ _WITHOUT_A_NAME = re.compile(rf"{_LATE}(?P<user>{ANONYMOUS}[A-Za-z0-9]{{5}}){_RE
 _NUMBER_INSIDE = re.compile(r"_\d+_")  # Canvas takes these out of a name
 
 
-def readings(file_name: str) -> list[Origin]:
+def parses(file_name: str) -> list[Origin]:
     """Every way in which Canvas could have come to write this name."""
     found = [("", _WITHOUT_A_NAME.fullmatch(file_name))]
     for gap in re.finditer("_", file_name):
@@ -39,7 +39,7 @@ def readings(file_name: str) -> list[Origin]:
 
 def settle(file_names: list[str], roster: Roster) -> list[Origin | str]:
     """Decides whose each file is, or gives the reason why that is uncertain."""
-    options = list(map(readings, file_names))
+    options = list(map(parses, file_names))
     certain = [origins[0] for origins in options if len(origins) == 1]
     uploads = [origin.upload for origin in certain if origin.upload]
     lowest, highest = min(uploads, default=0) / 2, max(uploads, default=0) * 2

@@ -15,7 +15,7 @@ class NoColumn(CourseError):
 
 
 @dataclass(frozen=True)
-class Choices:
+class ColumnOptions:
     """What the instructor says where the sheet does not."""
 
     column: str = ""
@@ -37,7 +37,7 @@ class Column:
         return f"{round(share * self.out_of, 2):.15g}"
 
 
-def column_for(sheet: Sheet, lab: Lab, choices: Choices) -> Column:
+def column_for(sheet: Sheet, lab: Lab, choices: ColumnOptions) -> Column:
     number = _find(sheet, lab.id, choices.column)
     stated = stated_maximum(sheet, number)
     items = [item.strip() for item in re.split(f"{MOODLE_LINE_BREAK}|\n", stated) if item.strip()]

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from grader.grading.seats import owners_of, seats_of
+from grader.grading.enrollments import enrollments_of, owners_of
 from grader.lms.archive import shortened
 from grader.store.history import ANONYMOUS, CANVAS, MOODLE, ONE_FILE, Origin
 from grader.store.roster import Worksheet, as_id, words
@@ -10,11 +10,13 @@ from grader.store.store import Store
 from grader.store.view import student_names
 
 
-class Filing:
+class SubmissionIds:
     def __init__(self, store: Store, lab: str, arriving: Mapping[str, Origin]) -> None:
         self.names, self.teams = student_names(store.gradebook), store.roster.teams.get(lab, [])
         self.worksheet = Worksheet(store.roster, lab)
-        self.seats = {seat.student: seat for seat in seats_of(store, lab)}
+        self.enrollments = {
+            enrollment.student: enrollment for enrollment in enrollments_of(store, lab)
+        }
         self.owners = owners_of(store.roster, lab, {id_: [o] for id_, o in arriving.items()})
         self.imported = {s: each.origins[0] for s, each in store.attempts(lab).histories.items()}
         self.filed = {(o.source, o.number): s for s, o in self.imported.items()}
@@ -35,11 +37,11 @@ class Filing:
 
     def _named_by_hand(self, origin: Origin) -> str:
         """The submission id for a file that is named after a student's login or address."""
-        seat = self.seats.get("".join(self.owners[origin.number]))
-        if origin.number in self.imported or not seat:
+        enrollment = self.enrollments.get("".join(self.owners[origin.number]))
+        if origin.number in self.imported or not enrollment:
             return origin.number
-        is_theirs = seat.work in seat.own or origin.source == ONE_FILE
-        return (seat.work if is_theirs else "".join(seat.own[:1])) or origin.number
+        is_theirs = enrollment.work in enrollment.own or origin.source == ONE_FILE
+        return (enrollment.work if is_theirs else "".join(enrollment.own[:1])) or origin.number
 
     def _from_moodle(self, origin: Origin) -> str:
         is_group = self.worksheet.is_group(origin.name)

@@ -10,10 +10,10 @@ from course_lib.errors import CourseError
 from grader.authoring.labs import lab_ids, load_lab
 from grader.grading.submission import MAX_FILES
 from grader.lms.archive import entries_of
-from grader.lms.filing import Filing
+from grader.lms.filing import SubmissionIds
 from grader.lms.layouts import place
 from grader.lms.sheet import Sheet
-from grader.lms.staging import Stage
+from grader.lms.staging import StagingArea
 from grader.lms.worksheets import StatedLateness, take_people
 from grader.store.attempts import Attempts
 from grader.store.folders import files_in
@@ -23,21 +23,23 @@ from grader.store.view import name_student
 
 
 @dataclass
-class Imported:
+class ImportSummary:
     arrivals: dict[Arrival, list[str]] = field(default_factory=lambda: defaultdict(list))
     set_aside: list[str] = field(default_factory=list)  # wrong files that came after real work
     unplaced: list[str] = field(default_factory=list)
 
 
-def import_submissions(store: Store, lab: str, path: Path, sheet: Sheet | None = None) -> Imported:
+def import_submissions(
+    store: Store, lab: str, path: Path, sheet: Sheet | None = None
+) -> ImportSummary:
     """Imports a download. The caller holds the lab's lock and a transaction."""
     if sheet and not sheet.is_worksheet:
         take_people(store, sheet, lab)  # Canvas's ids settle names that could be read in two ways
     owners, unplaced = place(entries_of(path), lab, lab_ids(store.course.directory), store.roster)
     if not owners:
         raise CourseError("\n  ".join([f"No submission was found in {path}.", *unplaced[:20]]))
-    attempts, outcome = store.attempts(lab), Imported(unplaced=unplaced)
-    stage, contents = Stage(attempts.new_scratch(), outcome.unplaced), _Contents(attempts)
+    attempts, outcome = store.attempts(lab), ImportSummary(unplaced=unplaced)
+    stage, contents = StagingArea(attempts.new_scratch(), outcome.unplaced), _Contents(attempts)
     staged = {owner: stage.unpack(files) for owner, files in owners.items()}
     newest = {owner: list(each)[-1] for owner, each in staged.items()}
     labs = {folder: contents.lab_in(folder) for each in staged.values() for folder in each}
@@ -48,7 +50,7 @@ def import_submissions(store: Store, lab: str, path: Path, sheet: Sheet | None =
 
     origins = {owner: staged[owner][folder].origin for owner, folder in newest.items()}
     rows = take_people(store, sheet, lab, origins.values()) if sheet else []
-    filing, lateness = Filing(store, lab, origins), StatedLateness(store.roster, lab, rows)
+    filing, lateness = SubmissionIds(store, lab, origins), StatedLateness(store.roster, lab, rows)
     for owner, origin in origins.items():
         student = filing.id_for(origin)
         if student not in store.roster.people:

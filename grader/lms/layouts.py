@@ -18,14 +18,14 @@ _MAX_ID_BYTES = 100
 
 
 @dataclass(frozen=True)
-class Placed:
+class OwnedFile:
     file: Entry  # with its path inside the submission
     origin: Origin  # its number is the owner's id in the download
 
 
 def place(
     entries: list[Entry], lab: str, labs: Collection[str], roster: Roster
-) -> tuple[dict[str, list[Placed]], list[str]]:
+) -> tuple[dict[str, list[OwnedFile]], list[str]]:
     """Sorts the files by owner, and explains each one that has no certain owner."""
     entries = _without_wrapper(_unzipped_again(entries), labs)
     if any(entry.parts == ("course_lib", "__init__.py") for entry in entries):
@@ -39,10 +39,10 @@ def place(
         found = _from_canvas(entries, roster)
     else:
         found = [_from_folder(entry, lab, labs) for entry in entries]
-    owners: dict[str, list[Placed]] = defaultdict(list)
+    owners: dict[str, list[OwnedFile]] = defaultdict(list)
     unplaced = []
     for entry, placed in zip(entries, found, strict=True):
-        if isinstance(placed, Placed):
+        if isinstance(placed, OwnedFile):
             owners[placed.origin.number].append(placed)
         else:
             unplaced.append(f"{entry.path}: {placed or 'its name does not say whose it is'}")
@@ -55,7 +55,7 @@ def place(
 
 def _is_from_lms(entry: Entry) -> bool:
     first, *rest = entry.parts
-    return bool(_MOODLE.fullmatch(first) or (not rest and canvas_names.readings(first)))
+    return bool(_MOODLE.fullmatch(first) or (not rest and canvas_names.parses(first)))
 
 
 def _unzipped_again(entries: list[Entry], depth: int = 3) -> list[Entry]:
@@ -64,7 +64,7 @@ def _unzipped_again(entries: list[Entry], depth: int = 3) -> list[Entry]:
     if len(others) != 1 or not depth or others[0].is_link:
         return entries
     (only,) = others
-    is_upload = any(_MOODLE.fullmatch(part) or canvas_names.readings(part) for part in only.parts)
+    is_upload = any(_MOODLE.fullmatch(part) or canvas_names.parses(part) for part in only.parts)
     if is_upload or not only.path.lower().endswith(".zip"):
         return entries
     return _unzipped_again(entries_inside(only, MAX_BYTES), depth - 1)
@@ -84,7 +84,7 @@ def _without_wrapper(entries: list[Entry], labs: Collection[str]) -> list[Entry]
     return entries
 
 
-def _from_moodle(entry: Entry) -> Placed | str:
+def _from_moodle(entry: Entry) -> OwnedFile | str:
     first, *rest = entry.parts
     if not (match := _MOODLE.fullmatch(first)):
         return ""
@@ -92,20 +92,20 @@ def _from_moodle(entry: Entry) -> Placed | str:
         return "Moodle's default group is everyone who is in no group"
     parts = tuple(filter(None, [match["file"], *rest])) or (first,)
     origin = Origin(MOODLE, number=match["id"], name=match["name"])
-    return Placed(replace(entry, parts=parts), origin)
+    return OwnedFile(replace(entry, parts=parts), origin)
 
 
-def _from_canvas(entries: list[Entry], roster: Roster) -> list[Placed | str]:
+def _from_canvas(entries: list[Entry], roster: Roster) -> list[OwnedFile | str]:
     origins = canvas_names.settle([e.path if len(e.parts) == 1 else "" for e in entries], roster)
     return [
-        Placed(replace(entry, parts=(origin.file,)), origin)
+        OwnedFile(replace(entry, parts=(origin.file,)), origin)
         if isinstance(origin, Origin)
         else origin
         for entry, origin in zip(entries, origins, strict=True)
     ]
 
 
-def _from_folder(entry: Entry, lab: str, labs: Collection[str]) -> Placed | str:
+def _from_folder(entry: Entry, lab: str, labs: Collection[str]) -> OwnedFile | str:
     """STUDENT/files, STUDENT/LAB/files, or STUDENT.ipynb with perhaps the lab in its name."""
     name, *rest = entry.parts
     if not rest:
@@ -120,4 +120,4 @@ def _from_folder(entry: Entry, lab: str, labs: Collection[str]) -> Placed | str:
         rest = rest[1:]
     if not (student := shortened(as_id(name), _MAX_ID_BYTES)):
         return ""
-    return Placed(replace(entry, parts=tuple(rest)), Origin(FOLDER, number=student, name=name))
+    return OwnedFile(replace(entry, parts=tuple(rest)), Origin(FOLDER, number=student, name=name))

@@ -16,11 +16,11 @@ import nbformat
 from course_lib.errors import CourseError
 from course_lib.files import atomic_writer
 from grader.authoring.labs import Lab
-from grader.grading.seats import Seat
+from grader.grading.enrollments import Enrollment
 from grader.lms.archive import shortened
 from grader.lms.summaries import Summaries
 from grader.results.marks import LabMarks
-from grader.results.standings import standings
+from grader.results.student_marks import student_marks
 from grader.store.attempts import Attempts
 from grader.store.folders import files_in
 from grader.store.history import ANONYMOUS, CANVAS, FOLDER, MOODLE
@@ -28,48 +28,54 @@ from grader.store.roster import Participant
 
 
 @dataclass
-class Returned:
+class FeedbackArchive:
     system: str
     files: int = 0
     left: list[str] = field(default_factory=list)  # who gets none this way, and why
 
 
-def write_feedback_archive(marks: LabMarks, path: Path, page_of: Callable[[str], str]) -> Returned:
+def write_feedback_archive(
+    marks: LabMarks, path: Path, page_of: Callable[[str], str]
+) -> FeedbackArchive:
     """Zips a page for every final mark. `page_of` gives a submission's feedback page."""
-    lab, attempts, everyone = marks.lab, marks.attempts, standings(marks)
+    lab, attempts, everyone = marks.lab, marks.attempts, student_marks(marks)
     sources = [history.origins[0].source for history in attempts.histories.values()]
     system = max((CANVAS, MOODLE), key=sources.count)
-    returned = Returned(system if system in sources else FOLDER)
+    returned = FeedbackArchive(system if system in sources else FOLDER)
     summaries = Summaries(marks.store.course, lab)
     rows = marks.store.roster.participants.get(lab.id, {})
     if not any(each.mark.total is not None for each in everyone):
         raise CourseError(f"No mark of {lab.id} is final yet. `lmgrader export` says why.")
     with atomic_writer(path) as file, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
-        for each in (each for each in everyone if each.seat.work):
+        for each in (each for each in everyone if each.enrollment.work):
             if each.mark.total is None:
-                returned.left.append(f"{each.seat.who}: {each.mark.status}")
+                returned.left.append(f"{each.enrollment.who}: {each.mark.status}")
                 continue
-            page, name = page_of(each.seat.work), f"{lab.id}-feedback.html"
+            page, name = page_of(each.enrollment.work), f"{lab.id}-feedback.html"
             if returned.system == CANVAS:
-                found = _for_canvas(attempts, lab, each.seat, summaries.of(each.mark), page)
+                found = _for_canvas(attempts, lab, each.enrollment, summaries.of(each.mark), page)
             elif returned.system == MOODLE:
-                found = {f"{to}/{name}": page for to in _moodle_folders(each.seat, attempts, rows)}
+                found = {
+                    f"{to}/{name}": page for to in _moodle_folders(each.enrollment, attempts, rows)
+                }
             else:
-                found = {f"{each.seat.student}/{name}": page}
+                found = {f"{each.enrollment.student}/{name}": page}
             if not found:
-                returned.left.append(_no_address(returned.system, lab.id, each.seat))
+                returned.left.append(_no_address(returned.system, lab.id, each.enrollment))
             for name in found.keys() - archive.NameToInfo.keys():  # a group's members share one
                 archive.writestr(name, found[name])
                 returned.files += 1
     return returned
 
 
-def _moodle_folders(seat: Seat, attempts: Attempts, rows: dict[str, Participant]) -> Iterator[str]:
-    origins = (attempts[own].origins[0] for own in seat.own)
+def _moodle_folders(
+    enrollment: Enrollment, attempts: Attempts, rows: dict[str, Participant]
+) -> Iterator[str]:
+    origins = (attempts[own].origins[0] for own in enrollment.own)
     owners = {origin.number: origin.name for origin in origins if origin.source == MOODLE}
     # A partner who uploaded nothing has a participant's number. In a team assignment none is taken.
     owners = owners or {
-        n: r.name for n, r in rows.items() if r.student == seat.student and not r.group
+        n: r.name for n, r in rows.items() if r.student == enrollment.student and not r.group
     }
     for number, name in owners.items():
         without_gaps = shortened(re.sub(r"[\W_]+", " ", name).strip() or "Participant", 100)
@@ -77,13 +83,13 @@ def _moodle_folders(seat: Seat, attempts: Attempts, rows: dict[str, Participant]
 
 
 def _for_canvas(
-    attempts: Attempts, lab: Lab, seat: Seat, summary: str, page: str
+    attempts: Attempts, lab: Lab, enrollment: Enrollment, summary: str, page: str
 ) -> dict[str, str | bytes]:
     """Canvas wants the newest upload's number, and gives our file that upload's name.
 
     A page called lab1.ipynb opens nowhere, so it travels inside a file of the upload's own kind.
     """
-    uploads = [(own, each) for own in seat.own for each in attempts[own].attempts]
+    uploads = [(own, each) for own in enrollment.own for each in attempts[own].attempts]
     newest = max(uploads, key=lambda upload: upload[1].origin.upload, default=None)
     if not newest or not (origin := newest[1].origin).upload:
         return {}
@@ -131,8 +137,9 @@ def _in_a_zip(lab: Lab, page: str) -> bytes:
     return buffer.getvalue()
 
 
-def _no_address(system: str, lab: str, seat: Seat) -> str:
-    page = f"feedback/{seat.work}/{lab}/{lab}.html"
-    if system == CANVAS and not seat.own:
-        return f"{seat.who}: Canvas passes it on within a group of its own. Otherwise send {page}"
-    return f"{seat.who}: {system} has no upload that this can be attached to. Send {page}"
+def _no_address(system: str, lab: str, enrollment: Enrollment) -> str:
+    page = f"feedback/{enrollment.work}/{lab}/{lab}.html"
+    if system == CANVAS and not enrollment.own:
+        advice = f"Canvas passes it on within a group of its own. Otherwise send {page}"
+        return f"{enrollment.who}: {advice}"
+    return f"{enrollment.who}: {system} has no upload that this can be attached to. Send {page}"

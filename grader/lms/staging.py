@@ -8,7 +8,7 @@ from pathlib import Path
 
 from course_lib.errors import CourseError
 from grader.lms.archive import MAX_BYTES, MAX_FILE_BYTES, Entry, entries_inside, shortened
-from grader.lms.layouts import Placed
+from grader.lms.layouts import OwnedFile
 from grader.store.folders import EXCHANGE_FILES
 from grader.store.history import FOLDER, Attempt
 
@@ -16,16 +16,16 @@ _UPLOADED_AGAIN = re.compile(r"(?:-\d+)+(?=\.\w+$)")  # Canvas makes lab1.ipynb 
 _MAX_PATH_BYTES = 1000
 
 
-class Stage:
+class StagingArea:
     def __init__(self, root: Path, unplaced: list[str]) -> None:
         self.root, self.unplaced, self.written = root, unplaced, 0
         self.numbers = itertools.count()
 
-    def unpack(self, files: list[Placed]) -> dict[Path, Attempt]:
+    def unpack(self, files: list[OwnedFile]) -> dict[Path, Attempt]:
         """One owner's attempts, oldest first, by the folder that each is in."""
         return dict(map(self._unpack_attempt, _attempts(files)))
 
-    def _unpack_attempt(self, attempt: list[Placed]) -> tuple[Path, Attempt]:
+    def _unpack_attempt(self, attempt: list[OwnedFile]) -> tuple[Path, Attempt]:
         (folder := self.root / str(next(self.numbers))).mkdir()
         for placed in attempt:
             for file in self._files(placed):
@@ -39,7 +39,7 @@ class Stage:
         written = max(placed.file.time for placed in attempt)
         return folder, Attempt(origin=(notebooks or attempt)[-1].origin, downloaded=written)
 
-    def _files(self, placed: Placed) -> Iterator[Entry]:
+    def _files(self, placed: OwnedFile) -> Iterator[Entry]:
         file = placed.file
         if file.path.lower().endswith(".zip") and not _objection(placed, file):
             try:
@@ -53,9 +53,9 @@ class Stage:
         yield file
 
 
-def _attempts(files: list[Placed]) -> list[list[Placed]]:
+def _attempts(files: list[OwnedFile]) -> list[list[OwnedFile]]:
     """Splits a student's files into attempts. Merged downloads can hold a resubmission too."""
-    attempts: list[dict[str, Placed]] = [{}]
+    attempts: list[dict[str, OwnedFile]] = [{}]
     for placed in sorted(files, key=lambda placed: placed.origin.upload):
         upload, path = placed.origin.upload, placed.file.path
         name = _UPLOADED_AGAIN.sub("", path) if upload else f"{len(attempts[-1])} {path}"
@@ -65,7 +65,7 @@ def _attempts(files: list[Placed]) -> list[list[Placed]]:
     return [list(attempt.values()) for attempt in attempts]
 
 
-def _objection(placed: Placed, file: Entry) -> str:
+def _objection(placed: OwnedFile, file: Entry) -> str:
     if file.is_link:
         return "it is a link"
     if file.size > MAX_FILE_BYTES:

@@ -6,13 +6,13 @@ from contextlib import ExitStack, contextmanager
 
 from grader.authoring.labs import Lab
 from grader.results.marks import LabMarks, Mark, Status
-from grader.results.standings import standings, withdraw_outdated_feedback
+from grader.results.student_marks import student_marks, withdraw_outdated_feedback
 from grader.store.roster import NAME, Roster
 from grader.store.store import Store
 
 
 @contextmanager
-def deciding(store: Store, labs: Sequence[Lab]) -> Iterator[list[str]]:
+def reporting_changes(store: Store, labs: Sequence[Lab]) -> Iterator[list[str]]:
     """Holds these labs while the block changes the store, and then fills the list with the news."""
     news: list[str] = []
     with ExitStack() as held:
@@ -22,8 +22,8 @@ def deciding(store: Store, labs: Sequence[Lab]) -> Iterator[list[str]]:
         before = {
             (lab.id, id_): _outcome(each.mark)
             for lab in labs
-            for each in standings(LabMarks(store, lab))
-            for id_ in each.seat.own or [each.seat.student]
+            for each in student_marks(LabMarks(store, lab))
+            for id_ in each.enrollment.own or [each.enrollment.student]
         }
         yield news
         moved = [line for lab in labs for line in _settle(store, lab, before)]
@@ -39,11 +39,13 @@ def _settle(store: Store, lab: Lab, before: dict[tuple[str, str], str]) -> Itera
     with store.transaction():
         marks.settle()
     withdraw_outdated_feedback(marks)
-    for each in standings(marks):
-        known = (before.get((lab.id, id_)) for id_ in (*each.seat.own, each.seat.student))
+    for each in student_marks(marks):
+        known = (
+            before.get((lab.id, id_)) for id_ in (*each.enrollment.own, each.enrollment.student)
+        )
         old, new = next(filter(None, known), Status.NOT_SUBMITTED), _outcome(each.mark)
         if old != new and (old, new) != (Status.NOT_SUBMITTED, Status.NOT_GRADED):
-            yield f"{lab.id}, {each.seat.who}: {old} -> {new}"
+            yield f"{lab.id}, {each.enrollment.who}: {old} -> {new}"
 
 
 def _changes(old: Roster, new: Roster) -> Iterator[str]:

@@ -11,10 +11,10 @@ from course_lib.errors import CourseError
 from grader.authoring.labs import TEST_PREFIX, Lab, lab_ids, load_lab
 from grader.bridge.gradebook import find_submission
 from grader.course import Course
-from grader.grading.seats import Seat
+from grader.grading.enrollments import Enrollment
 from grader.results.marks import LabMarks, Mark, Status
 from grader.results.spreadsheet import write_csv
-from grader.results.standings import Standing, standings
+from grader.results.student_marks import StudentMark, student_marks
 from grader.store.roster import EMAIL, ID_NUMBER, LOGIN, Roster
 from grader.store.store import Store, open_store
 
@@ -41,9 +41,10 @@ class StatusCsvExport(ExportPlugin):
         for assignment in gradebook.assignments:
             if not self.assignment or assignment.name in map(str, self.assignment):
                 rows += [
-                    _row(gradebook, assignment, students.get(each.seat.student), each)
-                    for each in _standings(store, assignment.name)
-                    if not self.student or not each.seat.ids.isdisjoint(map(str, self.student))
+                    _row(gradebook, assignment, students.get(each.enrollment.student), each)
+                    for each in _student_marks(store, assignment.name)
+                    if not self.student
+                    or not each.enrollment.ids.isdisjoint(map(str, self.student))
                 ]
         path = Path(self.to or "grades.csv")
         if not self.to and path.exists() and not path.read_bytes().startswith(b"assignment,"):
@@ -52,10 +53,10 @@ class StatusCsvExport(ExportPlugin):
         write_csv(path, rows)
 
 
-def _standings(store: Store, assignment: str) -> Iterator[Standing]:
+def _student_marks(store: Store, assignment: str) -> Iterator[StudentMark]:
     course, gradebook = store.course.directory, store.gradebook
     if assignment in lab_ids(course):
-        yield from standings(LabMarks(store, load_lab(course, assignment)))
+        yield from student_marks(LabMarks(store, load_lab(course, assignment)))
         return
     for student in gradebook.students:  # an assignment that stock nbgrader graded has no verdicts
         mark = Mark(student.id, "", Status.NOT_SUBMITTED)
@@ -63,14 +64,14 @@ def _standings(store: Store, assignment: str) -> Iterator[Standing]:
             mark.status = Status.NEEDS_MARKING if submission.needs_manual_grade else Status.GRADED
             mark.scores = {assignment: submission.score}
             mark.penalty = submission.late_submission_penalty
-        yield Standing(Seat(student.id, "", work=student.id), mark)
+        yield StudentMark(Enrollment(student.id, "", work=student.id), mark)
 
 
 def _row(
-    gradebook: Gradebook, assignment: Assignment, student: Student | None, standing: Standing
+    gradebook: Gradebook, assignment: Assignment, student: Student | None, student_mark: StudentMark
 ) -> list[object]:
-    mark, student = standing.mark, student or Student(last_name=standing.seat.name)
-    submission = find_submission(gradebook, assignment.name, standing.seat.work)
+    mark, student = student_mark.mark, student or Student(last_name=student_mark.enrollment.name)
+    submission = find_submission(gradebook, assignment.name, student_mark.enrollment.work)
     scores = [mark.so_far, None, None]
     if mark.so_far is not None and mark.status != Status.LATENESS_UNKNOWN:
         raw = float(mark.so_far)
@@ -100,13 +101,15 @@ def write_marks_table(path: Path, lab: Lab, marks: Sequence[Mark]) -> None:
 
 
 def write_term_table(
-    path: Path, roster: Roster, labs: Sequence[Lab], by_lab: Mapping[str, Sequence[Standing]]
+    path: Path, roster: Roster, labs: Sequence[Lab], by_lab: Mapping[str, Sequence[StudentMark]]
 ) -> int:
     """One row for each student. Returns how many there are."""
     students: dict[tuple[str, str], dict[str, Mark]] = {}
     for lab in labs:
         for each in by_lab[lab.id]:  # Moodle may give one number to two groups, so the name too
-            students.setdefault((each.seat.student, each.seat.name), {})[lab.id] = each.mark
+            students.setdefault((each.enrollment.student, each.enrollment.name), {})[lab.id] = (
+                each.mark
+            )
     titles = [title for lab in labs for title in (lab.id, f"{lab.id}_status")]
     header = ["student_id", "name", "login", "id_number", "email", *titles, "total", "max_total"]
     rows: list[Sequence[object]] = [header]

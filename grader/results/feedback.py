@@ -14,8 +14,8 @@ from grader.grading.showing.sanitising import verbatim
 from grader.grading.showing.viewer import Viewer
 from grader.results.marks import Mark, Status
 from grader.results.pages import render
-from grader.store.judgements import Judgements
 from grader.store.ledger import CellMark
+from grader.store.rubric_marks import RubricMarks
 from grader.store.store import Store
 
 # Release 0.1.0 wrote the points into each exercise's panel, where they go out of date.
@@ -23,7 +23,7 @@ _OLD_POINTS = re.compile(r" [\d.]+ of [\d.]+ points\.(?=</b>)")
 
 
 @dataclass
-class Part:
+class GradedPart:
     """An exercise or a question."""
 
     id: str
@@ -36,15 +36,15 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Shown:
+class ShownCell:
     code: str
     html: str
 
 
 @dataclass
-class Block:
-    part: Part | None
-    cells: list[Shown]
+class FeedbackSection:
+    part: GradedPart | None
+    cells: list[ShownCell]
 
 
 def feedback_page(store: Store, lab: Lab, mark: Mark) -> str:
@@ -52,7 +52,7 @@ def feedback_page(store: Store, lab: Lab, mark: Mark) -> str:
     unreadable = mark.status == Status.UNGRADABLE
     parts = {} if unreadable else {part.id: part for part in _parts(store, lab, mark)}
     if unreadable or mark.by_hand:
-        blocks = [Block(part, []) for part in parts.values()]
+        blocks = [FeedbackSection(part, []) for part in parts.values()]
     else:
         path = notebook_of(store.course.directory, "autograded", lab.id, mark.student)
         blocks = _blocks(read_notebook(path), parts)
@@ -67,15 +67,15 @@ def feedback_page(store: Store, lab: Lab, mark: Mark) -> str:
     )
 
 
-def _parts(store: Store, lab: Lab, mark: Mark) -> Iterator[Part]:
+def _parts(store: Store, lab: Lab, mark: Mark) -> Iterator[GradedPart]:
     for name in lab.answers:
         cell = mark.cells[TEST_PREFIX + name]
-        yield Part(name, name, cell, cell.changed_by_marker and not mark.by_hand)
-    judgements = Judgements(store.ledger(lab.id))
+        yield GradedPart(name, name, cell, cell.changed_by_marker and not mark.by_hand)
+    rubric_marks = RubricMarks(store.ledger(lab.id))
     for question in load_questions(store.course.directory, lab).values():
         cell = mark.cells[question.id]
-        part = Part(question.id, question.title, cell, changed=False)
-        record = judgements.record(mark.student, question.id, cell)
+        part = GradedPart(question.id, question.title, cell, changed=False)
+        record = rubric_marks.record(mark.student, question.id, cell)
         # Between an edit of the rubric and the next build, the items would not add up.
         if (
             record
@@ -92,10 +92,10 @@ def _parts(store: Store, lab: Lab, mark: Mark) -> Iterator[Part]:
         yield part
 
 
-def _blocks(notebook: NotebookNode, parts: dict[str, Part]) -> list[Block]:
+def _blocks(notebook: NotebookNode, parts: dict[str, GradedPart]) -> list[FeedbackSection]:
     """An exercise's block holds its solution cell and its test cell."""
-    blocks: list[Block] = []
-    graded: dict[str, Block] = {}
+    blocks: list[FeedbackSection] = []
+    graded: dict[str, FeedbackSection] = {}
     viewer = Viewer()
     for cell in notebook.cells:
         if cell.get("id") == FOR_THE_MARKER:
@@ -105,18 +105,18 @@ def _blocks(notebook: NotebookNode, parts: dict[str, Part]) -> list[Block]:
         if name in graded:
             graded[name].cells.append(shown)
             continue
-        blocks.append(Block(parts.get(name), [shown]))
+        blocks.append(FeedbackSection(parts.get(name), [shown]))
         if name in parts:
             graded[name] = blocks[-1]
     return blocks
 
 
-def _shown(cell: NotebookNode, viewer: Viewer, is_test: bool) -> Shown:
+def _shown(cell: NotebookNode, viewer: Viewer, is_test: bool) -> ShownCell:
     if cell.cell_type != "code":
         is_html = cell.metadata.get(IS_HTML)
-        return Shown("", cell.source if is_html else boxed(viewer.markdown(cell.source)))
+        return ShownCell("", cell.source if is_html else boxed(viewer.markdown(cell.source)))
     html = "".join(_output(output.data) for output in cell.outputs)
-    return Shown("", _OLD_POINTS.sub("", html)) if is_test else Shown(cell.source, html)
+    return ShownCell("", _OLD_POINTS.sub("", html)) if is_test else ShownCell(cell.source, html)
 
 
 def _output(data: dict[str, str]) -> str:

@@ -8,7 +8,7 @@ from grader.bridge.formgrader import Rows
 from grader.course import Course, folder_of, students_of
 from grader.results.exports import term_total
 from grader.results.marks import LabMarks, Mark, Status
-from grader.results.standings import standings, withdraw_outdated_feedback
+from grader.results.student_marks import student_marks, withdraw_outdated_feedback
 from grader.store.store import Store, open_store
 
 
@@ -63,6 +63,6 @@ def _correct_totals(store: Store, rows: Rows) -> None:
 
 def _by_id(marks: LabMarks) -> dict[str, Mark]:
     """Marks by student id and by submission id, since formgrader lists both."""
-    everyone = sorted(standings(marks), key=lambda each: not each.seat.excused)
-    by_submission = {own: each.mark for each in everyone for own in each.seat.own}
-    return by_submission | {each.seat.student: each.mark for each in everyone}
+    everyone = sorted(student_marks(marks), key=lambda each: not each.enrollment.excused)
+    by_submission = {own: each.mark for each in everyone for own in each.enrollment.own}
+    return by_submission | {each.enrollment.student: each.mark for each in everyone}

@@ -1,4 +1,4 @@
-"""Where each student stands in one lab. Every export and page reads it here."""
+"""Each submission's mark and status in one lab. Every export and page reads it here."""
 
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -10,10 +10,10 @@ from grader.authoring.labs import Lab
 from grader.bridge.gradebook import require_registered
 from grader.grading.comparing import advice
 from grader.grading.deadline import Deadline
+from grader.grading.enrollments import enrollments_of, teams_by_work
 from grader.grading.graded import Graded, NotGraded, changed_answers, graded
-from grader.grading.seats import seats_of, teams_by_work
 from grader.grading.submission import SubmissionReader, Work
-from grader.store.basis import short_digest
+from grader.store.graded_version import short_digest
 from grader.store.ledger import CellMark
 from grader.store.store import Store
 from grader.store.verdict import Verdict
@@ -94,8 +94,8 @@ class LabMarks:
         require_registered(store.gradebook, lab)
         self.store, self.lab, self.deadline = store, lab, Deadline(store, lab)
         self.attempts, self.ledger = store.attempts(lab.id), store.ledger(lab.id)
-        self.seats = seats_of(store, lab.id)
-        self.teams = teams_by_work(self.seats)
+        self.enrollments = enrollments_of(store, lab.id)
+        self.teams = teams_by_work(self.enrollments)
         self.of = cache(self._of)
 
     def counts(self, submission: str) -> bool:
@@ -103,12 +103,18 @@ class LabMarks:
 
         It does not if a partner's does, or its authors are excused.
         """
-        return not all(seat.excused for seat in self.teams.get(submission, []))
+        return not all(enrollment.excused for enrollment in self.teams.get(submission, []))
 
     def of_class(self) -> list[Mark]:
         """A mark for each submission that counts, and for each student who has not handed in."""
-        owing = (seat for seat in self.seats if not (seat.work or seat.excused))
-        marks = [Mark(seat.student, seat.name, Status.NOT_SUBMITTED) for seat in owing]
+        owing = (
+            enrollment
+            for enrollment in self.enrollments
+            if not (enrollment.work or enrollment.excused)
+        )
+        marks = [
+            Mark(enrollment.student, enrollment.name, Status.NOT_SUBMITTED) for enrollment in owing
+        ]
         return sorted([*marks, *map(self.of, self.teams)], key=lambda mark: mark.student)
 
     def settle(self) -> None:
@@ -117,7 +123,9 @@ class LabMarks:
             self.deadline.settle(submission)
 
     def _of(self, student: str) -> Mark:
-        name = " and ".join(filter(None, (seat.name for seat in self.teams.get(student, []))))
+        name = " and ".join(
+            filter(None, (enrollment.name for enrollment in self.teams.get(student, [])))
+        )
         match graded(self.ledger, student):
             case Graded() as state:
                 return self._graded(student, name, state)

@@ -10,7 +10,7 @@ from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
 
 from course_lib.checks.finding.notebook_file import storable
-from course_lib.checks.wording.panels import prose
+from course_lib.checks.messages.panels import prose
 from grader.grading.showing.markdown import remark_html
 
 _FORMATTER = HtmlFormatter(cssclass="code")

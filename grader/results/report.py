@@ -10,12 +10,12 @@ from grader.authoring.catalogue import load_catalogue
 from grader.authoring.labs import TEST_PREFIX, Lab
 from grader.authoring.rubrics import Question
 from grader.grading.submission import SubmissionReader
-from grader.results.copies.cases import Case, cases_of
+from grader.results.copies.cases import CopyCase, cases_of
+from grader.results.copies.compared_work import compared_work
 from grader.results.copies.flags import find_matches
-from grader.results.copies.traces import trace_of
 from grader.results.marks import Mark, Status
 from grader.results.pages import render
-from grader.store.judgements import Judgements
+from grader.store.rubric_marks import RubricMarks
 
 BINS = 10
 UNDIAGNOSED = "No diagnosis was found: see each student's feedback."
@@ -25,7 +25,7 @@ def report_page(
     lab: Lab,
     questions: Mapping[str, Question],
     marks: Sequence[Mark],
-    judgements: Judgements,
+    rubric_marks: RubricMarks,
     synthetic: bool,
 ) -> str:
     graded = [mark for mark in marks if mark.so_far is not None]
@@ -49,7 +49,7 @@ def report_page(
         ],
         exercises=[_exercise(name, graded) for name in lab.answers],
         mistakes=_mistakes(lab, graded),
-        questions=[_question(question, graded, judgements) for question in questions.values()],
+        questions=[_question(question, graded, rubric_marks) for question in questions.values()],
         attention=[mark for mark in marks if mark.notes],
         late=[mark for mark in marks if mark.late],
         cases=_copies(lab, questions, marks),
@@ -108,10 +108,12 @@ def _mistakes(lab: Lab, graded: Sequence[Mark]) -> list[dict[str, Any]]:
     return [{"exercise": key[0], "text": texts[key], "students": who} for key, who in ranked]
 
 
-def _question(question: Question, graded: Sequence[Mark], judgements: Judgements) -> dict[str, Any]:
+def _question(
+    question: Question, graded: Sequence[Mark], rubric_marks: RubricMarks
+) -> dict[str, Any]:
     cells = {mark.student: mark.cells[question.id] for mark in graded}
     scores = [cell.score for cell in cells.values() if cell.score is not None]
-    records = ((judgements.record(s, question.id, cell), cell) for s, cell in cells.items())
+    records = ((rubric_marks.record(s, question.id, cell), cell) for s, cell in cells.items())
     met = [record.met for record, cell in records if record and record.explains(cell)]
     items = [
         (item.text, sum(name in each for each in met)) for name, item in question.items.items()
@@ -119,8 +121,8 @@ def _question(question: Question, graded: Sequence[Mark], judgements: Judgements
     return {"asked": question, "scores": scores, "by_rubric": len(met), "met": items}
 
 
-def _copies(lab: Lab, questions: Mapping[str, Question], marks: Sequence[Mark]) -> list[Case]:
+def _copies(lab: Lab, questions: Mapping[str, Question], marks: Sequence[Mark]) -> list[CopyCase]:
     reader = SubmissionReader(lab, {})
     works = ((mark.student, mark.work(reader)) for mark in marks)
-    traces = {student: trace_of(work) for student, work in works if work}
+    traces = {student: compared_work(work) for student, work in works if work}
     return cases_of(find_matches(lab, questions, traces))

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
+from course_lib.checks.finding.placeholders import PACKAGES
 from course_lib.checks.finding.replay import Announce
-from course_lib.checks.finding.unavailable import PACKAGES
 
 # torch and IPython import these inside some of their functions.
 _IMPORTED_LATE = ("sympy", "mpmath", "torchgen", "functorch", "filelock", "traitlets")

@@ -20,7 +20,7 @@ import psutil
 
 from course_lib.checks.finding.jobs import Interrupted, Job
 from course_lib.checks.finding.own_process import worker_settings
-from course_lib.checks.finding.supervisor import TOO_SLOW, Ended, supervise
+from course_lib.checks.finding.supervisor import TOO_SLOW, ProcessEnded, supervise
 from course_lib.errors import CourseError
 from grader.sandbox import jail, limits
 from grader.sandbox.confinement import Confinement, choose_confinement
@@ -36,7 +36,7 @@ class MachineFailure(CourseError):
     """The machine, not the student's code, kept a job from finishing. It is never a mark."""
 
 
-class _Trouble(Exception):
+class _MachineError(Exception):
     """One try failed through no fault of the student's."""
 
 
@@ -87,7 +87,7 @@ class Sandbox:
                 if crashed_before:  # a crash is the student's only if it happens again
                     raise
                 crashed_before, trouble = True, "its worker crashed, but not every time."
-            except _Trouble as error:
+            except _MachineError as error:
                 trouble = str(error)
             except OSError as error:
                 trouble = f"the temp folder cannot be used: {error}"
@@ -111,12 +111,12 @@ class Sandbox:
             except Interrupted as interrupted:
                 stopped = interrupted
             except psutil.NoSuchProcess:
-                raise _Trouble("its worker vanished.") from None
+                raise _MachineError("its worker vanished.") from None
             finally:
                 ending = self._end(worker)
         if ending["complaint"]:
-            raise _Trouble(f"the sandbox could not be set up:\n{ending['complaint']}")
-        if isinstance(stopped, Ended) and ending["signal"]:
+            raise _MachineError(f"the sandbox could not be set up:\n{ending['complaint']}")
+        if isinstance(stopped, ProcessEnded) and ending["signal"]:
             raise _explained(ending["signal"], ending["seconds"], stopped)
         if stopped:
             raise stopped
@@ -132,12 +132,12 @@ class Sandbox:
                 raise MachineFailure("Grading was stopped.") from None
             self._stop()
             self._start()
-            raise _Trouble("the sandbox's server stopped. Is memory short?") from None
+            raise _MachineError("the sandbox's server stopped. Is memory short?") from None
 
     def _end(self, worker: psutil.Process | None) -> dict[str, Any]:
         try:
             return self._ask()
-        except _Trouble:
+        except _MachineError:
             with contextlib.suppress(psutil.NoSuchProcess):
                 if worker:  # it has outlived its server
                     worker.kill()
@@ -146,7 +146,7 @@ class Sandbox:
     def _limit(self, worker: psutil.Process) -> str:
         with contextlib.suppress(psutil.NoSuchProcess):
             if worker.status() == psutil.STATUS_STOPPED:
-                raise _Trouble("its worker was suspended from outside.")
+                raise _MachineError("its worker was suspended from outside.")
         return limits.DISK_FULL if limits.overflows(Path(self._scratch.name)) else ""
 
     def _stop(self) -> None:
@@ -188,7 +188,7 @@ def _require_room() -> None:
         )
 
 
-def _explained(number: int, seconds: float, ended: Ended) -> Exception:
+def _explained(number: int, seconds: float, ended: ProcessEnded) -> Exception:
     """Whose fault it is that this signal ended a worker."""
     if number == signal.SIGXFSZ:
         return Interrupted(limits.FILE_TOO_LARGE, ended.step)
@@ -196,7 +196,7 @@ def _explained(number: int, seconds: float, ended: Ended) -> Exception:
         return Interrupted(TOO_SLOW, ended.step)
     name = signal.strsignal(number)
     if number in _FROM_OUTSIDE:
-        return _Trouble(f"its worker was ended from outside ({name}). Is memory short?")
+        return _MachineError(f"its worker was ended from outside ({name}). Is memory short?")
     return _Crashed(limits.CRASHED.format(name), ended.step)
 
 

@@ -37,7 +37,7 @@ def secret_seed(root: Path, first: str = "") -> int:
         raise CourseError(f"{path} should hold one whole number. Restore it.") from None
 
 
-def is_litter(name: str) -> bool:
+def is_system_file(name: str) -> bool:
     return name.startswith(".") or name in ("__MACOSX", "__pycache__", "Thumbs.db", "desktop.ini")
 
 
@@ -45,8 +45,8 @@ def files_in(folder: Path) -> list[Path]:
     """Regular files only: a link could point at the solutions. Notebooks come first."""
     found = []
     for parent, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if not is_litter(name)]
-        found += [Path(parent, name) for name in names if not is_litter(name)]
+        folders[:] = [name for name in folders if not is_system_file(name)]
+        found += [Path(parent, name) for name in names if not is_system_file(name)]
     regular = (path for path in found if path.is_file() and not path.is_symlink())
     return sorted(regular, key=lambda path: (".ipynb" not in path.name.lower(), path))
 

@@ -5,7 +5,7 @@ from datetime import datetime
 from enum import Enum, auto
 from math import inf
 
-from grader.store.basis import Answer, Basis
+from grader.store.graded_version import Answer, GradedVersion
 
 CANVAS, MOODLE, FOLDER, ONE_FILE, SYNTHETIC = "Canvas", "Moodle", "folder", "file", "synthetic"
 ANONYMOUS = "anon_"  # starts the id that Canvas makes up for one anonymously graded assignment
@@ -85,7 +85,7 @@ class History:
     counts: int = 0
     chosen_among: int = 0  # how many attempts there were when the instructor chose; else 0
     shown: int = 0  # the attempt whose files were last put into submitted/
-    basis: Basis | None = None  # of the marks in the gradebook
+    graded_version: GradedVersion | None = None  # of the marks in the gradebook
     submission: str = ""  # the id of their row there
     failure: str = ""  # of the machine, when it last tried to grade this
 

@@ -1,6 +1,6 @@
 """One lab's marks in nbgrader's gradebook, each tied to what it was given for.
 
-Nothing here commits, so a caller's marks and their basis are saved together or not at all.
+Nothing here commits, so marks and their graded version are saved together or not at all.
 """
 
 from collections.abc import Mapping
@@ -11,7 +11,7 @@ from nbgrader.api import Comment, Grade, SubmittedAssignment, new_uuid
 from course_lib.errors import CourseError
 from grader.bridge.gradebook import find_submission, lock_for_writing
 from grader.store.attempts import Attempts
-from grader.store.basis import Answer, Basis, EarlierMark, points_for
+from grader.store.graded_version import Answer, EarlierMark, GradedVersion, points_for
 
 MAX_KEPT_CHARACTERS = 10_000  # of an answer, to show beside the mark that it once had
 
@@ -33,7 +33,7 @@ class CellMark:
 
 
 @dataclass(frozen=True)
-class Move:
+class MarkChange:
     cell: str
     before: float | None
     after: float | None
@@ -52,15 +52,17 @@ class Ledger:
             for cell in notebook.solution_cells
         }
 
-    def basis(self, submission: SubmittedAssignment) -> Basis | None:
+    def graded_version(self, submission: SubmittedAssignment) -> GradedVersion | None:
         history = self.attempts[submission.student_id]
         # nbgrader can remove a submission, and knows nothing of its record.
-        return history.basis if history.submission == submission.id else None
+        return history.graded_version if history.submission == submission.id else None
 
-    def cells(self, submission: SubmittedAssignment, basis: Basis) -> dict[str, CellMark]:
+    def cells(
+        self, submission: SubmittedAssignment, graded_version: GradedVersion
+    ) -> dict[str, CellMark]:
         marks = {}
         for cell, (grade, comment) in self._rows(submission).items():
-            earlier = _last_scored(basis, cell)
+            earlier = _last_scored(graded_version, cell)
             given = grade.auto_score if grade.manual_score is None else grade.manual_score
             undecided = given is None or (earlier is not None and grade.needs_manual_grade)
             waits = grade.manual_score is None and undecided and self.max_scores[cell] > 0
@@ -73,7 +75,9 @@ class Ledger:
                 changed_by_marker=grade.auto_score is not None
                 and score not in (None, grade.auto_score),
                 comment=comment.manual_comment or "",
-                answer=basis.answers[cell].digest if cell in basis.answers else "",
+                answer=graded_version.answers[cell].digest
+                if cell in graded_version.answers
+                else "",
                 earlier=earlier if waits else None,
             )
         return marks
@@ -87,8 +91,12 @@ class Ledger:
         """
         lock_for_writing(self.gradebook)
         submission = find_submission(self.gradebook, self.lab, student)
-        basis = self.basis(submission) if submission else None
-        if not basis or cell not in basis.answers or basis.answers[cell].digest != answer:
+        graded_version = self.graded_version(submission) if submission else None
+        if (
+            not graded_version
+            or cell not in graded_version.answers
+            or graded_version.answers[cell].digest != answer
+        ):
             raise AnswerChanged(f"{student}'s answer to {cell} has changed since it was marked.")
         if score is not None and not 0 <= score <= self.max_scores[cell]:
             raise CourseError(f"{cell} takes 0 to {self.max_scores[cell]:g} points, not {score:g}.")
@@ -99,9 +107,9 @@ class Ledger:
         if comment is not None:
             remark.manual_comment = comment or None
 
-    def moves(self, submission: SubmittedAssignment, new: Basis) -> list[Move]:
+    def moves(self, submission: SubmittedAssignment, new: GradedVersion) -> list[MarkChange]:
         """The marks that would change although the attempt has not."""
-        old = self.basis(submission)
+        old = self.graded_version(submission)
         if not old or old.attempt != new.attempt:
             return []
         moves = []
@@ -109,17 +117,17 @@ class Ledger:
             before, after = grade.auto_score, self._points(cell, new.answers[cell])
             moved = before is not None and before != after and grade.manual_score is None
             if moved or (cell not in old.answers and self.max_scores[cell]):
-                moves.append(Move(cell, before, after))
+                moves.append(MarkChange(cell, before, after))
             elif (typed := grade.manual_score) is not None and max(typed, before or 0) < (
                 after or 0
             ):
-                moves.append(Move(cell, before, after, typed))
+                moves.append(MarkChange(cell, before, after, typed))
         return moves
 
-    def record(self, submission: SubmittedAssignment, new: Basis, blank: set[str]) -> None:
+    def record(self, submission: SubmittedAssignment, new: GradedVersion, blank: set[str]) -> None:
         """Enters the automatic marks. What a person entered stays with the answer it was for."""
         lock_for_writing(self.gradebook)
-        old = self.basis(submission)
+        old = self.graded_version(submission)
         answers = {
             cell: replace(answer, text=answer.text[:MAX_KEPT_CHARACTERS])
             for cell, answer in new.answers.items()
@@ -137,27 +145,27 @@ class Ledger:
             if earlier and waits:
                 comment.auto_comment = _reminder(earlier)
         history = self.attempts[submission.student_id]
-        history.basis, history.submission, history.failure = new, submission.id, ""
+        history.graded_version, history.submission, history.failure = new, submission.id, ""
         self.note_scores(submission.student_id, new)
 
-    def note_scores(self, student: str, examined: Basis) -> None:
+    def note_scores(self, student: str, graded_attempt: GradedVersion) -> None:
         """Keeps what the tests gave an attempt, so that the student's attempts can be compared."""
-        attempt = self.attempts[student].attempts[examined.attempt - 1]
-        attempt.tests = examined.tests
-        attempt.answers = {cell: replace(a, text="") for cell, a in examined.answers.items()}
+        attempt = self.attempts[student].attempts[graded_attempt.attempt - 1]
+        attempt.tests = graded_attempt.tests
+        attempt.answers = {cell: replace(a, text="") for cell, a in graded_attempt.answers.items()}
         self.attempts.save(student)
 
-    def rescale(self, submission: SubmittedAssignment, basis: Basis) -> None:
+    def rescale(self, submission: SubmittedAssignment, graded_version: GradedVersion) -> None:
         """An automatic mark is a share of its cell's points, so it follows when they change."""
         for cell, (grade, _) in self._rows(submission).items():
-            if cell in basis.answers and grade.auto_score is not None:
-                grade.auto_score = self._points(cell, basis.answers[cell])
+            if cell in graded_version.answers and grade.auto_score is not None:
+                grade.auto_score = self._points(cell, graded_version.answers[cell])
 
     def _points(self, cell: str, answer: Answer) -> float | None:
         return None if answer.share is None else points_for(answer.share, self.max_scores[cell])
 
     def _follow_the_answer(
-        self, entered: EarlierMark, grade: Grade, comment: Comment, new: Basis
+        self, entered: EarlierMark, grade: Grade, comment: Comment, new: GradedVersion
     ) -> None:
         """Sets aside what was entered if its answer has gone, and brings back the new answer's."""
         if entered.holds_for(new):
@@ -189,15 +197,17 @@ class Ledger:
         return {cell: (grades[cell], comments[cell]) for cell in self.max_scores}
 
 
-def _entered(cell: str, grade: Grade, comment: Comment, basis: Basis) -> EarlierMark:
-    answer = basis.answers[cell]
-    given_for = basis.files, basis.tests, answer.digest, answer.share, answer.text
+def _entered(
+    cell: str, grade: Grade, comment: Comment, graded_version: GradedVersion
+) -> EarlierMark:
+    answer = graded_version.answers[cell]
+    given_for = graded_version.files, graded_version.tests, answer.digest, answer.share, answer.text
     entered = grade.manual_score, grade.extra_credit, comment.manual_comment or None
     return EarlierMark(cell, *given_for, *entered)
 
 
-def _last_scored(basis: Basis, cell: str) -> EarlierMark | None:
-    scored = (m for m in reversed(basis.earlier) if m.cell == cell and m.score is not None)
+def _last_scored(graded_version: GradedVersion, cell: str) -> EarlierMark | None:
+    scored = (m for m in reversed(graded_version.earlier) if m.cell == cell and m.score is not None)
     return next(scored, None)
 
 

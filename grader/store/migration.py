@@ -25,8 +25,14 @@ from grader.bridge.gradebook import find_submission, transaction
 from grader.course import Course, folder_of, notebook_of
 from grader.store import verdict as verdicts
 from grader.store.attempts import Attempts
-from grader.store.basis import Answer, Basis, EarlierMark, code_answer, short_digest
 from grader.store.folders import TIMESTAMP, digest_of, files_in, secret_seed, trusted_timestamp
+from grader.store.graded_version import (
+    Answer,
+    EarlierMark,
+    GradedVersion,
+    code_answer,
+    short_digest,
+)
 from grader.store.history import Attempt, History, Origin
 from grader.store.records import Records, create_table, take_out
 from grader.store.view import student_names
@@ -139,27 +145,35 @@ class _Migration:
         saved = self.old["basis"].get(key, {})
         if saved.get("submission") == submission.id:
             answers = {cell: Answer(**answer) for cell, answer in saved["answers"].items()}
-            basis: Basis | None = Basis(0, saved["attempt"], saved["tests"], answers)
+            graded_version: GradedVersion | None = GradedVersion(
+                0, saved["attempt"], saved["tests"], answers
+            )
         else:
-            saved, basis = {}, _basis_of_0_1(notebook_of(self.course.directory, "autograded", *key))
-        if not basis:
+            saved, graded_version = (
+                {},
+                _graded_version_of_0_1(notebook_of(self.course.directory, "autograded", *key)),
+            )
+        if not graded_version:
             return
         if not history.counts:  # its files were removed after grading
             origin = Origin(number=key[1], name=self.names.get(key[1], ""))
-            history.append(found.setdefault(basis.files, Attempt(0, basis.files, origin)), True)
+            history.append(
+                found.setdefault(graded_version.files, Attempt(0, graded_version.files, origin)),
+                True,
+            )
             history.shown = history.counts
         for mark in saved.get("earlier", []):
             files = mark.pop("attempt")
-            basis.earlier.append(
+            graded_version.earlier.append(
                 EarlierMark(files=getattr(found.get(files), "files", files), **mark)
             )
-        if marked := found.get(basis.files):
+        if marked := found.get(graded_version.files):
             marked.time = submission.timestamp or marked.time
             graded = folder_of(self.course.directory, "autograded", *key)
-            if marked.files != basis.files and (verdict := verdicts.load(graded)):
+            if marked.files != graded_version.files and (verdict := verdicts.load(graded)):
                 verdicts.save(graded, replace(verdict, submission_digest=marked.files))
-            basis.attempt, basis.files = marked.number, marked.files
-        history.basis, history.submission = basis, submission.id
+            graded_version.attempt, graded_version.files = marked.number, marked.files
+        history.graded_version, history.submission = graded_version, submission.id
 
 
 def _old_digest(folder: Path) -> str:
@@ -171,19 +185,19 @@ def _old_digest(folder: Path) -> str:
     return digest.hexdigest()
 
 
-def _basis_of_0_1(marked_notebook: Path) -> Basis | None:
+def _graded_version_of_0_1(marked_notebook: Path) -> GradedVersion | None:
     """That release kept no record, but its verdict and marked notebook show what was marked."""
     if not (verdict := verdicts.load(marked_notebook.parent)) or not marked_notebook.exists():
         return None
     cells: list[Any] = json.loads(marked_notebook.read_bytes())["cells"]
-    basis = Basis(0, verdict.submission_digest, verdict.grader_digest, {})
+    graded_version = GradedVersion(0, verdict.submission_digest, verdict.grader_digest, {})
     tagged = [(cell["metadata"].get("nbgrader", {}), "".join(cell["source"])) for cell in cells]
     sources = {tags.get("grade_id"): source for tags, source in tagged}
     has_other_text = any(cell.get("id") == "other-text" for cell in cells)
     for cell in (tags["grade_id"] for tags, _ in tagged if tags.get("grade")):
         name = cell.removeprefix("test_")
         if verdict.status != "graded":
-            answer = Answer(basis.files, None)
+            answer = Answer(graded_version.files, None)
         elif name in verdict.exercises:
             answer = code_answer(sources[name], verdict.exercises[name].share)
         else:
@@ -191,5 +205,5 @@ def _basis_of_0_1(marked_notebook: Path) -> Basis | None:
             text = html.unescape(shown[1]) if shown else ""
             share = None if text or has_other_text else 0.0
             answer = Answer(short_digest([text.split(), []]), share, text)  # words, and no pictures
-        basis.answers[cell] = answer
-    return basis
+        graded_version.answers[cell] = answer
+    return graded_version

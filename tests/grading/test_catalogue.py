@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from course_lib.checks.judging.judge import ON_TRUST
-from course_lib.checks.wording.panels import as_html
+from course_lib.checks.messages.panels import as_html
 from support import ANSWERS, catalogue, function_of, graded, hidden_test, self_checked
 
 ONE_LINERS = {"bits_per_byte", "update_null_bias"}

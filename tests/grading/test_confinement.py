@@ -10,7 +10,7 @@ import torch
 
 from course_lib.checks.finding.answers import grade_notebook
 from course_lib.checks.finding.cells import compile_cells
-from course_lib.checks.finding.jobs import Trial
+from course_lib.checks.finding.jobs import TryAnswer
 from course_lib.checks.finding.notebook_file import Cell
 from course_lib.checks.finding.replay import Plan
 from course_lib.checks.probing.exercise import Case
@@ -89,7 +89,7 @@ def error_of(pool, code):
     probe = hidden_test("z_loss").probe
     plan = Plan(compile_cells([source]), ["z_loss"], 10)
     task = Observe(probe, [Case({"logits": torch.ones(1, 1)})])
-    job = Trial(plan, None, "z_loss", probe, task)
+    job = TryAnswer(plan, None, "z_loss", probe, task)
     (observation,) = pool.submit(lambda sandbox: sandbox.run(job)).result()["result"]
     return observation.get("error", {}).get("type")
 

@@ -8,8 +8,8 @@ import pytest
 import torch
 
 from course_lib.checks.diagnosing.investigation import Investigate, ObserveRepaired
+from course_lib.checks.messages.panels import as_text
 from course_lib.checks.probing.tasks import Stopped
-from course_lib.checks.wording.panels import as_text
 from grader.authoring.answer_key import AnswerKey, trusted_runner
 from grader.grading.hidden import HiddenTest
 from support import ANSWERS, catalogue, edited, graded, hidden_test, self_checked

@@ -8,7 +8,7 @@ from jupyter_client.manager import start_new_kernel
 from course_lib.checks.finding.answers import grade_notebook
 from course_lib.checks.finding.cells import answer_cell, lab_of
 from course_lib.checks.finding.notebook_file import Cell
-from course_lib.checks.wording.panels import as_text
+from course_lib.checks.messages.panels import as_text
 from support import LABS, hidden_test, seeds
 from untidy import CHECK, FULL_MARKS, REFUSED, RIGHT, STUB, WRONG, Untidy, z
 
@@ -134,16 +134,16 @@ def test_the_check_says_when_the_answers_cell_failed_to_run(kernel):
     assert "Its cell fails to run. SyntaxError" in never
 
 
-def scatter(dice):
+def scatter(rng):
     """Cells that leave z_loss right, or now and then wrong. Only a kernel is asked which."""
 
     def value(right, wrong):
-        return wrong if dice.random() < 0.12 else right
+        return wrong if rng.random() < 0.12 else right
 
     def setting(name, right, wrong):
         """Cells that give a constant its value, and the expression that reads it."""
         final = value(right, wrong)
-        return dice.choice(
+        return rng.choice(
             [
                 ([f"{name} = {final}"], name),
                 ([f"{name} = {wrong}", f"{name} = {final}"], name),
@@ -162,7 +162,7 @@ def scatter(dice):
 
     (axis_cells, axis), (power_cells, power) = setting("AXIS", 1, 0), setting("POWER", 2, 4)
     body = z(axis, power)
-    answer_cells = dice.choice(
+    answer_cells = rng.choice(
         [
             [body],
             [WRONG, body],
@@ -177,11 +177,11 @@ def scatter(dice):
     )
     noise = ["print(", "1 / 0", "!true", "%pwd", "x = small_config(5).width", "note:\n" + WRONG]
     noise += ["[][1]\nAXIS = POWER = 7", "abs = 3", "z_loss(torch.ones(2, 3))"]
-    threads = [axis_cells, power_cells, answer_cells, dice.sample(noise, 3)]
+    threads = [axis_cells, power_cells, answer_cells, rng.sample(noise, 3)]
     cells = []
     while threads := [thread for thread in threads if thread]:
-        cells.append(dice.choice(threads).pop(0))
-        if len(cells) > 1 and dice.random() < 0.2 and all(map(joinable, cells[-2:])):
+        cells.append(rng.choice(threads).pop(0))
+        if len(cells) > 1 and rng.random() < 0.2 and all(map(joinable, cells[-2:])):
             cells[-2:] = ["\n".join(cells[-2:])]
     return cells
 

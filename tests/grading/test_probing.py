@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 import torch
 
+from course_lib.checks.messages.panels import as_html, as_text
 from course_lib.checks.probing.plain_values import brief, describe
-from course_lib.checks.wording.panels import as_html, as_text
 from course_lib.errors import CourseError
 from grader.authoring.answer_key import AnswerKey, trusted_runner
 from grader.grading.hidden import HiddenTest

@@ -99,7 +99,7 @@ def test_every_version_that_was_handed_out_is_recognised(lab):
     works = [read(lab, content) for content in versions]
     for work in works:
         assert (work.written, work.prose.loose) == (BLANK | {FIRST: "Mine."}, [])
-        assert "edited" not in {each.origin for each in work.prose.readings}
+        assert "edited" not in {each.origin for each in work.prose.student_cells}
     shutil.rmtree(lab.root / FOLDER)
     assert read(lab, versions[0]).prose.loose
 

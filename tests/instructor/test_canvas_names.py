@@ -27,29 +27,27 @@ FILES = [
 ]
 
 
-def random_download(dice):
+def random_download(rng):
     """File name -> user, and the roster."""
     files, roster = {}, Roster()
-    first_user, first_upload = (10 ** dice.randint(2, 7) for _ in range(2))
-    for number in range(dice.choice([1, 3, 30])):
+    first_user, first_upload = (10 ** rng.randint(2, 7) for _ in range(2))
+    for number in range(rng.choice([1, 3, 30])):
         name, file = (
-            dice.choice(forms).format(
-                *(dice.randint(1, 10 ** dice.randint(1, 8)) for _ in range(3))
-            )
+            rng.choice(forms).format(*(rng.randint(1, 10 ** rng.randint(1, 8)) for _ in range(3)))
             for forms in (NAMES, FILES)
         )
         user = str(first_user + 7 * number)
-        roster.people[user] = Person(dice.choice([name, "In, A Group"]), {CANVAS_ID: user})
+        roster.people[user] = Person(rng.choice([name, "In, A Group"]), {CANVAS_ID: user})
         spelled = re.sub(r"\W", "", re.sub(r"_(\d+)_", r"\1", name).lower())
-        late = "LATE_" * (dice.random() < 0.2)
+        late = "LATE_" * (rng.random() < 0.2)
         files[f"{spelled}_{late}{user}_{first_upload + number}_{file}"] = user
     return files, roster
 
 
 def test_no_file_goes_to_another_user():
-    dice, outcomes = random.Random(1), {"with": [], "without": []}
+    rng, outcomes = random.Random(1), {"with": [], "without": []}
     for _ in range(300):
-        files, roster = random_download(dice)
+        files, roster = random_download(rng)
         for kind, known in {"with": roster, "without": Roster()}.items():
             for user, found in zip(files.values(), settle(list(files), known), strict=True):
                 assert not isinstance(found, Origin) or found.number == user

@@ -1,6 +1,7 @@
 """The docs' links lead somewhere, in the repository and in a course's folder."""
 
 import re
+import shutil
 
 import pytest
 from markdown_it import MarkdownIt
@@ -27,6 +28,7 @@ def anchors(page):
 def test_every_link_leads_to_a_file_and_a_heading(where, tmp_path):
     for name, content in course_files().items():
         write_atomically(tmp_path / name, content)
+    shutil.copytree(ROOT / "release", tmp_path / "release", dirs_exist_ok=True)  # as the build does
     root = ROOT if where == "repository" else tmp_path
     pages = [*root.glob("*.md"), *root.glob("[!.]*/*.md")]
     assert len(pages) > 10

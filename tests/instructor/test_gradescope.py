@@ -61,11 +61,11 @@ def test_a_failure_of_the_machine_leaves_no_score(course, tmp_path, monkeypatch)
     def fail(*_):
         raise MachineFailure("Is memory short?")
 
-    def read_and_then_fail(examiner, folder, read=gradescope.Examiner.read):
+    def read_and_then_fail(autograder, folder, read=gradescope.Autograder.read):
         monkeypatch.setattr(Sandbox, "run", fail)
-        return read(examiner, folder)
+        return read(autograder, folder)
 
-    monkeypatch.setattr(gradescope.Examiner, "read", read_and_then_fail)
+    monkeypatch.setattr(gradescope.Autograder, "read", read_and_then_fail)
     with pytest.raises(SystemExit, match="Is memory short"):
         gradescope.main(tmp_path, LAB)
     assert not earlier.exists()

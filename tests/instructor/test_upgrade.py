@@ -44,7 +44,7 @@ def test_an_old_course_keeps_its_edits_and_every_mark(tmp_path, monkeypatch, in_
         notebook.cells.insert(3, new_markdown_cell("A paragraph of my own."))
     files_before = dict(tree(course, ""))
     listed = lmgrader("upgrade")
-    assert "source/lab6/lab6.ipynb" in listed and "source/lab7/lab7.ipynb" in listed
+    assert all(f"source/lab{n}/lab{n}.ipynb" in listed for n in (6, 7, 8))
     assert "exercises/null_copies/" in listed and "the cell 'import math' in" in listed
     assert dict(tree(course, "")) == files_before
 

@@ -1,20 +1,16 @@
 """What is generated is current, and what students get holds no answer."""
 
 import json
-import re
 
 import pytest
 
 from course_lib.checks.lab_checks import BESIDE, RELEASED
 from grader.authoring.distribution import tree
 from grader.authoring.labs import read_notebook
-from support import ANSWERS, LABS, ROOT, cell
+from secrets_of_labs import secrets_in
+from support import LABS, ROOT
 
 STUDENT_FILES = dict([*tree(ROOT / "release", "release"), *tree(ROOT / "course", "course")])
-
-
-def squeezed(text):
-    return re.sub(r"\s+", "", text)
 
 
 def readable(name, content):
@@ -43,13 +39,6 @@ def test_source_notebooks_have_no_outputs(lab):
 
 
 def test_students_get_no_answer_and_no_hidden_test():
-    secrets = ["BEGIN SOLUTION", "HIDDEN TESTS", "require_plugin"]
-    for code in ANSWERS.values():
-        for body in re.findall("(?s)BEGIN SOLUTION(.*?)### END", code):
-            secrets += [body, max(body.splitlines(), key=lambda line: len(line.strip()))]
-    for lab in LABS.values():
-        source = read_notebook(ROOT / "source" / lab.id / f"{lab.id}.ipynb")
-        secrets += [cell(source, question).source[:90] for question in lab.questions]
     for name, content in STUDENT_FILES.items():
-        text = squeezed(readable(name, content))
-        assert not [secret for secret in secrets if squeezed(secret) in text], name
+        text = readable(name, content)
+        assert not secrets_in(text) and "BEGIN SOLUTION" not in text, name

@@ -6,7 +6,7 @@ import pytest
 from nbformat.v4 import new_code_cell
 
 from grader.authoring.labs import read_notebook
-from running_labs import outputs_of, shorten, text_of
+from running_labs import outputs_of, require_no_secret_on_its_page, shorten, text_of
 from support import ROOT, catalogue, notebook, wrong
 
 pytestmark = pytest.mark.slow
@@ -48,6 +48,7 @@ def test_the_solution_runs(tmp_path):
     assert "lab6: 5 of 5 exercises pass." in text and "not pass yet" not in text
     assert "times the whole-model FLOPs" in text and "✓ Causal" in text
     assert pictures == 11
+    require_no_secret_on_its_page(content)
 
 
 def test_unfinished_work_blocks_only_what_needs_it(tmp_path):

@@ -16,7 +16,7 @@ from course_lib.models import pretrained
 from course_lib.models.pretrained import Pretrained
 from grader.authoring.answer_key import trusted_runner
 from grader.authoring.labs import read_notebook
-from running_labs import outputs_of, text_of
+from running_labs import outputs_of, require_no_secret_on_its_page, text_of
 from support import (
     ANSWERS,
     ROOT,
@@ -52,6 +52,7 @@ def test_the_solution_runs_on_the_real_weights(tmp_path):
     text = text_of(outputs)
     assert "lab7: 7 of 7 exercises pass." in text and "your cache hold 7,372,800" in text
     assert sum("image/png" in output.get("data", {}) for output in outputs) == 6
+    require_no_secret_on_its_page(content)
     assert not [output for output in outputs if output.get("name") == "stderr"]
 
 

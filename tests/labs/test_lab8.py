@@ -15,7 +15,7 @@ from course_lib.models.pretrained import Pretrained
 from course_lib.models.swappable import SwappableGPT2
 from course_lib.training.conversion import CalibratedLayer, calibrate, fit_router, group_neurons
 from course_lib.training.side_by_side import KEPT_RUNS
-from running_labs import outputs_of, text_of
+from running_labs import outputs_of, require_no_secret_on_its_page, text_of
 from support import edited, graded, solved, wrong
 
 # benchmarks/sparse_gpt2.py runs the full sizes.
@@ -25,8 +25,8 @@ SMALLER = {
     "(0.125, 0.25, 0.5, 1)": "(0, 0, 0.5, 0)",
     "(1, 128, 1024)": "(1, 128)",
     "[:1024]": "[:128]",
-    ":1023]": ":100]",
-    "repeats=5, warm_up=1": "repeats=1, warm_up=0",
+    "held_out[:, :3]": "held_out[:1, :1]",
+    "repeats=7, warm_up=1": "repeats=1, warm_up=0",
     "repeats=3, warm_up=1": "repeats=1, warm_up=0",
 }
 CLAIMS = """
@@ -54,6 +54,7 @@ def test_the_solution_runs_on_the_real_weights(tmp_path):
     text = text_of(outputs)
     assert "lab8: 7 of 7 exercises pass." in text and text.count("Calibrating") == 1
     assert sum("image/png" in output.get("data", {}) for output in outputs) == 8
+    require_no_secret_on_its_page(content)
     assert not [output for output in outputs if output.get("name") == "stderr"]
 
 

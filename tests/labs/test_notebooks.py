@@ -7,7 +7,7 @@ import pytest
 from nbformat.v4 import new_code_cell
 
 from grader.authoring.labs import read_notebook
-from running_labs import outputs_of, shorten, text_of
+from running_labs import outputs_of, require_no_secret_on_its_page, shorten, text_of
 from support import LABS, ROOT, notebook, wrong
 
 CLAIMS = {
@@ -70,6 +70,7 @@ def test_the_solution_runs(lab, tmp_path):
     text, count = text_of(outputs), len(LABS[lab].answers)
     assert f"{lab}: {count} of {count} exercises pass." in text
     assert "GIVEN" not in text
+    require_no_secret_on_its_page(content)
     assert ("1 of 4 loaded from an earlier run" in text) == (lab == "lab5")
     assert not [o for o in outputs if o.get("name") == "stderr"]
     require_pictures(lab, outputs)

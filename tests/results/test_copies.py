@@ -12,8 +12,8 @@ from course_lib.seed import own_seed
 from grader.authoring.rubrics import load_questions
 from grader.grading.submission import SubmissionReader
 from grader.results.copies.cases import cases_of
+from grader.results.copies.compared_work import compared_work
 from grader.results.copies.flags import find_matches, library_functions
-from grader.results.copies.traces import trace_of
 from rich_notebook import plot
 from support import ANSWERS, LABS, ROOT, catalogue, notebook, submit
 
@@ -30,7 +30,9 @@ def matches(tmp_path):
     def find(lab, *notebooks):
         reader = SubmissionReader(LABS[lab], {})
         paths = {str(n): submit(tmp_path, str(n), lab, each) for n, each in enumerate(notebooks)}
-        traces = {student: trace_of(reader.read(path.parent)) for student, path in paths.items()}
+        traces = {
+            student: compared_work(reader.read(path.parent)) for student, path in paths.items()
+        }
         return list(find_matches(LABS[lab], questions(lab), traces))
 
     return find

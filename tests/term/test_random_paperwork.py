@@ -19,7 +19,7 @@ class Play:
     """A student's mark is that of the last work that the instructor took in, less its lateness."""
 
     def __init__(self, term, seed):
-        self.term, self.dice, self.site = term, random.Random(seed), Moodle(term)
+        self.term, self.rng, self.site = term, random.Random(seed), Moodle(term)
         self.days_late = dict.fromkeys(NUMBERS, 0)  # of the student's newest upload
         self.uploaded, self.imported, self.counts, self.downloads = {}, {}, {}, []
         term.lmgrader("set", "--penalty", 10)
@@ -29,15 +29,15 @@ class Play:
         self.import_all()
 
     def upload(self, number):
-        self.days_late[number] += self.dice.choice([0, 0, 1])
-        self.uploaded[number] = self.dice.choice(WORK), self.days_late[number]
+        self.days_late[number] += self.rng.choice([0, 0, 1])
+        self.uploaded[number] = self.rng.choice(WORK), self.days_late[number]
         self.site.upload(number, *self.uploaded[number])
         self.import_all()
 
     def import_all(self, _=None):
         self.downloads.append((self.site.download(), "--sheet", self.site.worksheet()))
-        if self.dice.random() < 0.3:
-            self.term.killed_at(self.dice.randrange(6), "import", LAB, *self.downloads[-1])
+        if self.rng.random() < 0.3:
+            self.term.killed_at(self.rng.randrange(6), "import", LAB, *self.downloads[-1])
         self.term.lmgrader("import", LAB, *self.downloads[-1])
         for number, (work, days) in self.uploaded.items():
             was_work, was_late = self.imported.get(number, (None, 0))
@@ -51,10 +51,10 @@ class Play:
         return max(days - self.site.people[number].extension, 0)
 
     def import_an_old_download(self, _):
-        self.term.lmgrader("import", LAB, *self.dice.choice(self.downloads))
+        self.term.lmgrader("import", LAB, *self.rng.choice(self.downloads))
 
     def replace_by_mail(self, number):
-        work, name = self.dice.choice(WORK), self.site.people[number].email
+        work, name = self.rng.choice(WORK), self.site.people[number].email
         self.term.lmgrader("roster", self.site.worksheet())
         (path := self.term.root.parent / f"{name}.ipynb").write_bytes(self.term.content(work))
         self.term.lmgrader("import", LAB, path)
@@ -66,8 +66,8 @@ class Play:
 
     def rename(self, number):
         person, new = self.site.people[number], f"Given{number} Other{self.site.minute}"
-        person.name = self.dice.choice([new, person.name])
-        person.email = self.dice.choice([address(new), person.email])
+        person.name = self.rng.choice([new, person.name])
+        person.email = self.rng.choice([address(new), person.email])
 
     def move_the_folder(self, _):
         copy = self.term.root.with_name(f"course-{self.site.minute}")
@@ -77,7 +77,7 @@ class Play:
 
     def check(self):
         self.term.lmgrader("grade", LAB)
-        self.site.return_marks(self.dice.choice(["export", "feedback"]))
+        self.site.return_marks(self.rng.choice(["export", "feedback"]))
         expected = {
             number: max(
                 2 * result(work.code, "strict").share - 0.6 * self.past_extension(number, days), 0
@@ -94,6 +94,6 @@ def test_moodle_and_the_export_always_have_the_models_mark(term, seed):
     play = Play(term, seed)
     events = [play.upload, play.upload, play.import_all, play.import_an_old_download]
     events += [play.replace_by_mail, play.extend, play.rename, play.move_the_folder]
-    for event in play.dice.choices(events, k=14):
-        event(play.dice.choice(NUMBERS))
+    for event in play.rng.choices(events, k=14):
+        event(play.rng.choice(NUMBERS))
         play.check()

@@ -13,7 +13,7 @@ from support import lab_marks, seeds
 STUDENTS = ("11", "12")
 
 
-class Witness:
+class PlaceholderLog:
     """Remembers what people did, and works out every mark afresh from that alone."""
 
     def __init__(self, term):
@@ -98,103 +98,106 @@ class Witness:
 
 class Play:
     def __init__(self, term, seed):
-        self.term, self.dice, self.witness = term, random.Random(seed), Witness(term)
+        self.term, self.rng, self.placeholder_log = term, random.Random(seed), PlaceholderLog(term)
 
     def command(self, *arguments, ok=True):
         """Half of them are killed somewhere, and something else may happen before the next try."""
         regrades = "--apply" in arguments
-        if self.dice.random() < 0.5 and self.term.killed_at(self.dice.randrange(9), *arguments):
-            self.witness.check(regrades)
-            if self.dice.random() < 0.5:
-                self.mark(self.dice.choice(STUDENTS))
-            if self.dice.random() < 0.3:
+        if self.rng.random() < 0.5 and self.term.killed_at(self.rng.randrange(9), *arguments):
+            self.placeholder_log.check(regrades)
+            if self.rng.random() < 0.5:
+                self.mark(self.rng.choice(STUDENTS))
+            if self.rng.random() < 0.3:
                 self.term.lmgrader("grade", LAB, ok=None)
-                self.witness.check(regrades)
+                self.placeholder_log.check(regrades)
         self.term.lmgrader(*arguments, ok=ok)
-        self.witness.check(regrades)
+        self.placeholder_log.check(regrades)
 
     def hand_in(self, student):
-        dice, witness = self.dice, self.witness
-        words = [dice.choice(["one", "one", "two", ""]) for _ in CELLS[1:]]
-        attempt = Attempt(dice.choice(["right", "slip"]), *words, late=dice.random() < 0.2)
-        if not witness.attempts[student] and dice.random() < 0.3:
+        rng, placeholder_log = self.rng, self.placeholder_log
+        words = [rng.choice(["one", "one", "two", ""]) for _ in CELLS[1:]]
+        attempt = Attempt(rng.choice(["right", "slip"]), *words, late=rng.random() < 0.2)
+        if not placeholder_log.attempts[student] and rng.random() < 0.3:
             attempt = UNREADABLE
-        witness.attempts[student].append(attempt)
+        placeholder_log.attempts[student].append(attempt)
         self.command("import", LAB, self.term.download(student, attempt))
-        if student not in witness.has_chosen:
-            witness.counts[student] = attempt
+        if student not in placeholder_log.has_chosen:
+            placeholder_log.counts[student] = attempt
 
     def grade(self, _):
-        self.term.broken_for = self.dice.choice([None, None, None, "two"])
-        self.command("grade", LAB, *["--force"] * (self.dice.random() < 0.3), ok=None)
+        self.term.broken_for = self.rng.choice([None, None, None, "two"])
+        self.command("grade", LAB, *["--force"] * (self.rng.random() < 0.3), ok=None)
         self.term.broken_for = None
 
     def mark(self, student):
         for name in CELLS:
-            if self.dice.random() < (0.2 if name == TEST else 0.9):
-                self.witness.mark(student, name, self.dice.randrange(1, 1000, 2) / 1000)
-        self.witness.check()
+            if self.rng.random() < (0.2 if name == TEST else 0.9):
+                self.placeholder_log.mark(student, name, self.rng.randrange(1, 1000, 2) / 1000)
+        self.placeholder_log.check()
 
     def choose(self, student):
-        attempts, _ = self.witness.kept(student)
-        number = self.dice.randrange(len(attempts)) + 1
+        attempts, _ = self.placeholder_log.kept(student)
+        number = self.rng.randrange(len(attempts)) + 1
         self.command("attempts", LAB, "--student", student, "--choose", number)
-        self.witness.has_chosen.add(student)
-        self.witness.counts[student] = attempts[number - 1]
+        self.placeholder_log.has_chosen.add(student)
+        self.placeholder_log.counts[student] = attempts[number - 1]
 
     def change_points(self, _):
-        name, points = self.dice.choice(CELLS), self.dice.choice([1, 2, 5])
+        name, points = self.rng.choice(CELLS), self.rng.choice([1, 2, 5])
         self.term.set_points(name, points)
-        self.witness.points[name] = points
-        if self.term.killed_at(self.dice.randrange(6), "build"):
+        self.placeholder_log.points[name] = points
+        if self.term.killed_at(self.rng.randrange(6), "build"):
             table = self.term.root.parent / "marks.csv"
             if "lmgrader build" not in self.term.lmgrader(
                 "export", LAB, "--output", table, ok=None
             ):
-                self.witness.check()
+                self.placeholder_log.check()
             self.term.lmgrader("build")
-        self.witness.check()
+        self.placeholder_log.check()
 
     def upgrade(self, _):
         self.term.tests = "lenient" if self.term.tests == "strict" else "strict"
 
     def regrade(self, _):
-        self.command("regrade", LAB, *["--apply"] * (self.dice.random() < 0.6))
+        self.command("regrade", LAB, *["--apply"] * (self.rng.random() < 0.6))
 
 
 @pytest.mark.parametrize("seed", seeds(int(os.environ.get("TERMS", "3")), quick=1))
 def test_a_final_mark_is_always_the_chosen_attempts_and_nothing_is_lost(term, seed):
     play = Play(term, seed)
-    witness = play.witness
+    placeholder_log = play.placeholder_log
     events = [play.hand_in, play.grade, play.mark] * 3
     events += [play.choose, play.change_points, play.upgrade, play.regrade]
     for student in STUDENTS:
         play.hand_in(student)
-    for event in [play.grade, *play.dice.choices(events, k=30)]:
-        event(play.dice.choice(STUDENTS))
-        witness.check_attempts()
+    for event in [play.grade, *play.rng.choices(events, k=30)]:
+        event(play.rng.choice(STUDENTS))
+        placeholder_log.check_attempts()
 
     term.lmgrader("regrade", LAB, "--apply")
-    witness.check(may_regrade=True)
+    placeholder_log.check(may_regrade=True)
     for student in STUDENTS:  # every attempt can be made to count, and then has its marks
-        for number in range(1, len(witness.kept(student)[0]) + 1):
+        for number in range(1, len(placeholder_log.kept(student)[0]) + 1):
             term.lmgrader("attempts", LAB, "--student", student, "--choose", number)
-            row, attempt = witness.check()[student], witness.counting(student)
+            row, attempt = placeholder_log.check()[student], placeholder_log.counting(student)
             for name in CELLS[1:] if attempt != UNREADABLE else ():
-                if typed := witness.typed.get((student, name, attempt.word(name))):
+                if typed := placeholder_log.typed.get((student, name, attempt.word(name))):
                     assert float(row[name]) == typed
         for name in CELLS:
-            witness.mark(student, name, 0.5)
-        assert witness.check()[student]["status"] == "graded"
+            placeholder_log.mark(student, name, 0.5)
+        assert placeholder_log.check()[student]["status"] == "graded"
 
 
 @pytest.mark.parametrize("command", ["import", "grade", "attempts"])
 def test_a_kill_at_every_write_of_a_resubmission(term, command):
-    witness, student = Witness(term), STUDENTS[0]
-    first, second = witness.attempts[student] = [Attempt("slip"), Attempt("right", second="two")]
+    placeholder_log, student = PlaceholderLog(term), STUDENTS[0]
+    first, second = placeholder_log.attempts[student] = [
+        Attempt("slip"),
+        Attempt("right", second="two"),
+    ]
     term.hand_in(student, first)
     for name in CELLS[1:]:
-        witness.mark(student, name, 1.5)
+        placeholder_log.mark(student, name, 1.5)
     back = ("attempts", LAB, "--student", student, "--choose", 1)
     steps = [("import", LAB, term.download(student, second)), ("grade", LAB), back]
     while steps[0][0] != command:
@@ -203,12 +206,12 @@ def test_a_kill_at_every_write_of_a_resubmission(term, command):
     for write in range(100):
         if not term.killed_at(write, *steps[0]):
             break
-        witness.check()
+        placeholder_log.check()
         for step in steps:
             term.lmgrader(*step)
-        assert term.total(student) == witness.fresh_total(student)
-        witness.counts[student] = first
-        witness.check_attempts()
+        assert term.total(student) == placeholder_log.fresh_total(student)
+        placeholder_log.counts[student] = first
+        placeholder_log.check_attempts()
         for name in ("submitted", "autograded", "records"):
             shutil.rmtree(term.root / name)
             shutil.copytree(saved / name, term.root / name)

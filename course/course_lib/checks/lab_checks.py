@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
-from course_lib.checks.finding.written import Wording
+from course_lib.checks.finding.written import ReleasedText
 from course_lib.checks.judging.recording import Recording
 from course_lib.checks.self_check import SelfCheck
 
@@ -20,9 +20,9 @@ class LabChecks:
     folder: Path
     id: str
     exercises: list[str]
-    wording: Wording
+    wording: ReleasedText
     is_current: bool
-    earlier_wordings: list[Wording]  # as earlier releases had it
+    earlier_wordings: list[ReleasedText]  # as earlier releases had it
 
     @classmethod
     def load(cls, folder: Path) -> "LabChecks":

@@ -19,9 +19,9 @@ from course_lib.checks.finding.notebook_file import Cell
 from course_lib.checks.finding.own_process import OwnProcess
 from course_lib.checks.judging.results import Result
 from course_lib.checks.lab_checks import known_labs
+from course_lib.checks.messages import panels
 from course_lib.checks.saved import SavedLab, older_copy
 from course_lib.checks.self_check import SelfCheck
-from course_lib.checks.wording import panels
 from course_lib.errors import CourseError, StoppedByUser
 from course_lib.printing import first_prints_only
 

@@ -9,7 +9,7 @@ from course_lib.checks.finding.answers import grade_notebook
 from course_lib.checks.finding.cells import lab_of
 from course_lib.checks.finding.jobs import Supervisor
 from course_lib.checks.finding.notebook_file import Cell, read_cells
-from course_lib.checks.finding.written import Wording, Written, describe, find_written
+from course_lib.checks.finding.written import ReleasedText, Written, describe, find_written
 from course_lib.checks.judging.results import Result
 from course_lib.checks.lab_checks import LabChecks, known_labs
 from course_lib.errors import CourseError
@@ -37,7 +37,7 @@ class SavedLab:
         checks = [self.lab.self_check(name) for name in self.lab.exercises]
         return grade_notebook(self.cells, checks, supervisor)
 
-    def copied_from(self) -> Wording:
+    def copied_from(self) -> ReleasedText:
         """The version of the lab that this copy is nearest to; today's, if that is as near."""
         versions = [self.lab.wording, *self.lab.earlier_wordings]
         with suppress(OSError, ValueError):  # only a copy that `lmcourse lab` made has a record
@@ -60,7 +60,7 @@ class SavedLab:
         return reminders
 
 
-def _cells_of(wording: Wording) -> set[str]:
+def _cells_of(wording: ReleasedText) -> set[str]:
     return {*wording["prose"], *wording["code"]}
 
 

@@ -4,8 +4,8 @@ import argparse
 from contextlib import closing
 
 from course_lib.checks.finding.own_process import OwnProcess
+from course_lib.checks.messages import panels
 from course_lib.checks.saved import SavedLab
-from course_lib.checks.wording import panels
 from course_lib.own_copies import find_notebook
 from course_lib.printing import printable
 

@@ -1,1 +1,1 @@
-"""The given models. Lab 1's is `tiny_gpt`. For the other, read `moe_model`, then its imports."""
+"""The given models. Lab 1's is `tiny_gpt`. That of labs 2 to 6 is `moe`."""

@@ -70,6 +70,8 @@ def _token_rows(panel: Axes, tokens: Sequence[int], tokenizer: Tokenizer) -> Non
     names = [visible(tokenizer.decode([token])) for token in tokens]
     panel.set_yticks(np.arange(len(names)) + 0.5, names, parse_math=False)
     panel.set_ylim(len(names), 0)
+    experts = range(0, round(panel.get_xlim()[1]), 4)
+    panel.set_xticks([expert + 0.5 for expert in experts], map(str, experts))
     panel.tick_params(length=0)
     panel.spines[:].set_visible(False)
 

@@ -15,10 +15,8 @@ from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike
 
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
-BLUE, ORANGE, GREEN, PINK, SKY, YELLOW = COLOURS = (
-    *("#0072B2", "#D55E00", "#009E73"),
-    *("#CC79A7", "#56B4E9", "#E69F00"),
-)
+COLOURS = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#56B4E9", "#E69F00"
+BLUE, ORANGE, GREEN, _, SKY, _ = COLOURS
 GREY, PALE = "#666666", "#DDDDDD"
 SCREEN_DPI = 90
 

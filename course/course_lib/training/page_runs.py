@@ -32,7 +32,7 @@ COLUMNS = {
 }
 
 
-class PageReading(NamedTuple):
+class PageOutputs(NamedTuple):
     logits: Tensor  # (pages, patches, symbols)
     layer_experts: Tensor  # (layers, pages, patches): the number of routed experts used
     flops: float  # per patch, in the whole model
@@ -43,13 +43,13 @@ class PageReading(NamedTuple):
         return self.layer_experts.float().mean(dim=0)
 
 
-def read(model: MoEModel, pages: Tensor) -> PageReading:
+def read(model: MoEModel, pages: Tensor) -> PageOutputs:
     with evaluating(model):
         features, routings = model.features(pages)
         used = torch.stack([routing.experts_per_token for routing in routings])
         logits = F.linear(features, model.head)
     flops = model.flops_per_token(routings).item()
-    return PageReading(logits, used.view(-1, *pages.shape[:2]), flops)
+    return PageOutputs(logits, used.view(-1, *pages.shape[:2]), flops)
 
 
 @cache

@@ -10,7 +10,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from course_lib.checks.finding.notebook_file import MAX_BYTES, Cell, storable
-from course_lib.checks.finding.written import Reading, Written
+from course_lib.checks.finding.written import StudentCell, Written
 from grader.grading.showing.markdown import unsafe_html
 from grader.grading.showing.sanitising import note, sanitised, verbatim
 
@@ -36,11 +36,11 @@ class Viewer:
     def answer(self, prose: Written, question: str) -> str:
         return "".join(map(self.added, prose.parts(question)))
 
-    def added(self, reading: Reading) -> str:
+    def added(self, student_cell: StudentCell) -> str:
         """What the student wrote in a cell, and what came of it."""
-        if reading.cell.kind == "markdown":
-            return self.markdown(reading.added, reading.cell.attachments)
-        return verbatim(reading.added) + "".join(self.outputs(reading.cell))
+        if student_cell.cell.kind == "markdown":
+            return self.markdown(student_cell.added, student_cell.cell.attachments)
+        return verbatim(student_cell.added) + "".join(self.outputs(student_cell.cell))
 
     def document(self, name: str, path: Path) -> str:
         """Shows a file that was handed in beside the notebook."""

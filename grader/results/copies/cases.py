@@ -16,34 +16,36 @@ MIN_HIGHLIGHTED = 3  # words in a row
 
 
 @dataclass(frozen=True)
-class Column:
+class ShownText:
     title: str
     pieces: list[tuple[str, bool]]  # text, and whether the column beside it has it too
 
 
 @dataclass(frozen=True)
-class Case:
+class CopyCase:
     students: tuple[str, ...]
-    matches: list[tuple[Match, list[Column]]]
+    matches: list[tuple[Match, list[ShownText]]]
 
 
-def cases_of(matches: Iterable[Match]) -> list[Case]:
+def cases_of(matches: Iterable[Match]) -> list[CopyCase]:
     """Groups the matches by the students involved. Groups with the most matches come first."""
     by_students = defaultdict(list)
     for match in matches:
         by_students[match.students].append(match)
     ranked = sorted(by_students.items(), key=lambda entry: (-len(entry[1]), entry[0]))
     return [
-        Case(students, [(match, _columns(match) if rank < MAX_CASES else []) for match in found])
+        CopyCase(
+            students, [(match, _columns(match) if rank < MAX_CASES else []) for match in found]
+        )
         for rank, (students, found) in enumerate(ranked)
     ]
 
 
-def _columns(match: Match) -> list[Column]:
+def _columns(match: Match) -> list[ShownText]:
     texts = list(match.texts.items())[:MAX_COLUMNS]
     others = [text for _, text in [*texts[1:2], *texts[:1] * (len(texts) - 1)]] or [""]
     return [
-        Column(title, _highlighted(text, other))
+        ShownText(title, _highlighted(text, other))
         for (title, text), other in zip(texts, others, strict=False)
     ]
 

@@ -11,10 +11,11 @@ import course_lib
 from course_lib.checks.finding.notebook_file import read_cells
 from grader.authoring.labs import Lab
 from grader.authoring.rubrics import Question
+from grader.results.copies.compared_work import ComparedWork
 from grader.results.copies.likeness import (
     CODE,
     PROSE,
-    Bar,
+    MatchThreshold,
     Runs,
     alike_groups,
     are_alike,
@@ -22,7 +23,6 @@ from grader.results.copies.likeness import (
     named_code_runs,
     prose_runs,
 )
-from grader.results.copies.traces import Trace
 
 MIN_SHARED_OUTPUTS = 2
 
@@ -36,7 +36,7 @@ class Match:
 
 
 def find_matches(
-    lab: Lab, questions: Mapping[str, Question], traces: Mapping[str, Trace]
+    lab: Lab, questions: Mapping[str, Question], traces: Mapping[str, ComparedWork]
 ) -> Iterator[Match]:
     release = read_cells(lab.release / f"{lab.id}.ipynb")
     for students in _sharing({student: trace.notebook for student, trace in traces.items()}):
@@ -72,7 +72,7 @@ def _alike(
     originals: Mapping[str, str],
     runs_of: Callable[[str], Runs],
     given: Runs,
-    bar: Bar,
+    bar: MatchThreshold,
 ) -> Iterator[Match]:
     """What the lab itself gives is no evidence. Who matches an original is listed under it."""
     runs = {student: runs_of(text) - given for student, text in answers.items()}
@@ -86,7 +86,7 @@ def _alike(
         yield Match(tuple(sorted(group)), what, texts={s: answers[s] for s in group})
 
 
-def _same_runs(traces: Mapping[str, Trace]) -> Iterator[Match]:
+def _same_runs(traces: Mapping[str, ComparedWork]) -> Iterator[Match]:
     """Saved outputs that agree, in cells where most of the class's differ."""
     shared: dict[tuple[str, ...], list[str]] = defaultdict(list)
     drawn = {student: each for student, each in traces.items() if not _is_favourite(each.seed)}

@@ -20,7 +20,7 @@ MAX_CHARACTERS = 20_000  # of one answer that are compared
 
 
 @dataclass(frozen=True)
-class Bar:
+class MatchThreshold:
     """What two answers must share to be flagged."""
 
     runs: int
@@ -28,7 +28,7 @@ class Bar:
 
 
 # Set by benchmarks/copies.py, on answers that were written apart.
-PROSE, CODE = Bar(runs=15, share=0.5), Bar(runs=60, share=0.9)
+PROSE, CODE = MatchThreshold(runs=15, share=0.5), MatchThreshold(runs=60, share=0.9)
 
 
 @lru_cache(maxsize=1024)
@@ -85,11 +85,11 @@ def _runs(tokens: Sequence[str], length: int) -> Runs:
     return frozenset(map(hash, zip(*(tokens[start:] for start in range(length)), strict=False)))
 
 
-def are_alike(one: Runs, other: Runs, bar: Bar) -> bool:
+def are_alike(one: Runs, other: Runs, bar: MatchThreshold) -> bool:
     return len(one & other) >= max(bar.runs, bar.share * min(len(one), len(other)))
 
 
-def alike_groups(texts: Mapping[Key, Runs], bar: Bar) -> Iterator[list[Key]]:
+def alike_groups(texts: Mapping[Key, Runs], bar: MatchThreshold) -> Iterator[list[Key]]:
     """Finds groups of similar texts. Each is one text, followed by those that are like it."""
     left = {key: runs for key, runs in texts.items() if len(runs) >= bar.runs}
     holders: dict[int, list[Key]] = defaultdict(list)

@@ -10,7 +10,7 @@ from course_lib import versioned
 from course_lib.checks.finding.notebook_file import storable
 from course_lib.errors import CourseError
 from grader.authoring.rubrics import ITEM_NAME
-from grader.store.judgements import Item, Judgement
+from grader.store.rubric_marks import RubricItem, RubricMark
 
 FORMAT_VERSION = 2  # version 1 had no comment without points
 MAX_BYTES = 20_000_000
@@ -23,18 +23,20 @@ def _on_one_line(text: str) -> str:
     return text
 
 
-def _sound(judgement: Judgement) -> Judgement:
-    if not abs(judgement.extra) <= 1000:
+def _sound(rubric_mark: RubricMark) -> RubricMark:
+    if not abs(rubric_mark.extra) <= 1000:
         raise ValueError
-    return Judgement(sorted(set(judgement.met)), judgement.extra, storable(judgement.comment))
+    return RubricMark(
+        sorted(set(rubric_mark.met)), rubric_mark.extra, storable(rubric_mark.comment)
+    )
 
 
 Text = Annotated[str, AfterValidator(storable)]
-Mark = Annotated[Judgement, AfterValidator(_sound)]
+Mark = Annotated[RubricMark, AfterValidator(_sound)]
 
 
 @dataclass(frozen=True)
-class Edit:
+class MarkEdit:
     student: Text
     question: Text
     answer: Text  # its digest
@@ -51,12 +53,12 @@ class ItemEdit:
     name: Annotated[str, Field(pattern=f"^{ITEM_NAME.pattern}$")]
     points: Annotated[float, Field(ge=-1000, le=1000)]
     text: Annotated[Text, AfterValidator(_on_one_line), Field(min_length=1)]
-    seen: list[Item]  # what the page found, and has saved before
+    seen: list[RubricItem]  # what the page found, and has saved before
     time: int
 
     @property
-    def item(self) -> Item:
-        return Item(round(self.points, 2), self.text)
+    def item(self) -> RubricItem:
+        return RubricItem(round(self.points, 2), self.text)
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ class MarksFile:
     assignment: Text  # the gradebook's id of the lab, which no other course has
     marker: Text
     browser: Text
-    marks: list[Edit]
+    marks: list[MarkEdit]
     rubric: list[ItemEdit]
 
 

@@ -5,17 +5,17 @@ from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from grader.authoring.rubrics import Question
-from grader.results.marking.marks_file import Edit, ItemEdit, MarksFile
+from grader.results.marking.marks_file import ItemEdit, MarkEdit, MarksFile
 from grader.results.marks import Mark
-from grader.store.judgements import Item, Judgement, Judgements, Record, standing
+from grader.store.rubric_marks import MergedMark, RubricItem, RubricMark, RubricMarks, current_mark
 
-AnyEdit = TypeVar("AnyEdit", Edit, ItemEdit)
+AnyEdit = TypeVar("AnyEdit", MarkEdit, ItemEdit)
 
 
 @dataclass
-class Outcome:
+class MergeSummary:
     merged: int = 0
-    item_changes: dict[tuple[str, str], Item] = field(default_factory=dict)
+    item_changes: dict[tuple[str, str], RubricItem] = field(default_factory=dict)
     clashes: list[str] = field(default_factory=list)  # for the instructor to settle
     outdated: list[str] = field(default_factory=list)  # marks for work that no longer counts
 
@@ -30,18 +30,18 @@ class Merge:
         self,
         questions: Mapping[str, Question],
         marks: Sequence[Mark],
-        judgements: Judgements,
+        rubric_marks: RubricMarks,
         overrule: bool,
     ) -> None:
-        self.questions, self.judgements, self.overrule = questions, judgements, overrule
+        self.questions, self.rubric_marks, self.overrule = questions, rubric_marks, overrule
         self.cells = {
             (mark.student, name): mark.cells[name]
             for mark in marks
             for name in questions.keys() & mark.cells.keys()
         }
-        self.outcome = Outcome()
+        self.outcome = MergeSummary()
 
-    def take(self, files: Sequence[MarksFile]) -> Outcome:
+    def take(self, files: Sequence[MarksFile]) -> MergeSummary:
         item_edits = [(file, edit) for file in files for edit in file.rubric]
         for file, item_edit in _newest(item_edits, lambda edit: (edit.question, edit.name)):
             self._take_item(file, item_edit)
@@ -52,7 +52,7 @@ class Merge:
 
     def _take_item(self, file: MarksFile, edit: ItemEdit) -> None:
         question, key = self.questions.get(edit.question), f"{file.browser} {edit.name}"
-        if not question or edit.time <= self.judgements.item_edits(question.id).get(key, -1):
+        if not question or edit.time <= self.rubric_marks.item_edits(question.id).get(key, -1):
             return
         now = question.items.get(edit.name)
         if now and now not in (edit.item, *edit.seen) and not self.overrule:
@@ -61,12 +61,12 @@ class Merge:
                 f"{_who(file.marker)} made it ({edit.item.points:g}) {edit.item.text!r}."
             )
             return
-        self.judgements.note_item_edit(question.id, key, edit.time)
+        self.rubric_marks.note_item_edit(question.id, key, edit.time)
         if now != edit.item:
             question.items[edit.name] = edit.item
             self.outcome.item_changes[question.id, edit.name] = edit.item
 
-    def _take_mark(self, file: MarksFile, edit: Edit) -> None:
+    def _take_mark(self, file: MarksFile, edit: MarkEdit) -> None:
         key, question = (edit.student, edit.question), self.questions.get(edit.question)
         where = f"{question.title if question else edit.question}, {edit.student}"
         cell = self.cells.get(key)
@@ -74,12 +74,12 @@ class Merge:
             why = "has changed since" if cell else "is not graded now"
             self.outcome.outdated.append(f"{where}: {_who(file.marker)} marked work that {why}.")
             return
-        record = self.judgements.record(*key, cell)
-        now, merged = standing(record, cell), record.merged if record else {}
+        record = self.rubric_marks.record(*key, cell)
+        now, merged = current_mark(record, cell), record.merged if record else {}
         if edit.time <= merged.get(file.browser, -1):
             return
         new = edit.mark
-        given = new or Judgement([], 0.0, edit.comment)
+        given = new or RubricMark([], 0.0, edit.comment)
         if new and (unknown := set(new.met) - question.items.keys()):
             lost = f"the rubric item {min(unknown)}, which is gone"
             self.outcome.outdated.append(f"{where}: {_who(file.marker)} used {lost}.")
@@ -95,14 +95,14 @@ class Merge:
                 f"{_told(question, new, given.comment)}."
             )
             return
-        record = Record(
+        record = MergedMark(
             **vars(given),
             score=question.score(given.met, given.extra) if new else None,
             marker=file.marker,
             browser=file.browser,
             merged=merged | {file.browser: edit.time},
         )
-        self.judgements.give(*key, cell, record)
+        self.rubric_marks.give(*key, cell, record)
         self.cells[key] = replace(cell, typed=record.score, comment=record.comment)
         self.outcome.merged += 1
 
@@ -119,9 +119,9 @@ def _who(marker: str) -> str:
     return marker or "the marking page"
 
 
-def _told(question: Question, judgement: Judgement | None, comment: str) -> str:
-    if judgement is None:
+def _told(question: Question, rubric_mark: RubricMark | None, comment: str) -> str:
+    if rubric_mark is None:
         return f"the comment {comment!r}" if comment else "no mark"
-    reasons = [*judgement.met, repr(comment)] if comment else judgement.met
-    score = f"{question.score(judgement.met, judgement.extra):g} of {question.points:g}"
+    reasons = [*rubric_mark.met, repr(comment)] if comment else rubric_mark.met
+    score = f"{question.score(rubric_mark.met, rubric_mark.extra):g} of {question.points:g}"
     return f"{score} ({', '.join(reasons)})" if reasons else score

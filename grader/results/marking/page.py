@@ -15,19 +15,19 @@ from grader.grading.showing.markdown import remark_html
 from grader.grading.showing.sanitising import note
 from grader.grading.showing.viewer import Viewer
 from grader.grading.submission import SubmissionReader, Work
-from grader.results.marking.evidence import figures_of, relevant
+from grader.results.marking.evidence import outputs_of, relevant
 from grader.results.marking.marks_file import FORMAT_VERSION
 from grader.results.marking.pictures import Pictures
 from grader.results.marks import Mark
 from grader.results.pages import render
-from grader.store.judgements import Judgements, standing
+from grader.store.rubric_marks import RubricMarks, current_mark
 
 MAX_STUDENTS = 500  # on one page, which holds all of their plots
 SCRIPTS = ("marking_store.js", "marking_page.js")
 
 
 @dataclass
-class Share:
+class MarkingLoad:
     """What goes on one page."""
 
     marker: str
@@ -37,7 +37,7 @@ class Share:
 
 def shares(
     questions: Sequence[str], students: Sequence[str], markers: Sequence[str]
-) -> Iterator[Share]:
+) -> Iterator[MarkingLoad]:
     """Divides the answers equally, with as few markers for each question as possible."""
     mixed = sorted(students, key=lambda student: hashlib.sha256(student.encode()).digest())
     answers = [(question, student) for question in questions for student in mixed]
@@ -49,7 +49,7 @@ def shares(
         entries = [(student, own[student]) for student in mixed if student in own]
         for part, first in enumerate(range(0, len(entries), MAX_STUDENTS), start=1):
             several = len(entries) > MAX_STUDENTS
-            yield Share(marker, part * several, dict(entries[first : first + MAX_STUDENTS]))
+            yield MarkingLoad(marker, part * several, dict(entries[first : first + MAX_STUDENTS]))
 
 
 class MarkingPages:
@@ -59,14 +59,14 @@ class MarkingPages:
         assignment: str,
         questions: Mapping[str, Question],
         marks: Sequence[Mark],
-        judgements: Judgements,
+        rubric_marks: RubricMarks,
     ) -> None:
         self.lab, self.assignment = lab, assignment
-        self.questions, self.judgements = questions, judgements
+        self.questions, self.rubric_marks = questions, rubric_marks
         self.marks = {mark.student: mark for mark in marks}
         self.reader, self.pictures = SubmissionReader(lab, {}), Pictures()
 
-    def page(self, share: Share, on_student: Callable[[], object]) -> str:
+    def page(self, share: MarkingLoad, on_student: Callable[[], object]) -> str:
         self.pictures.clear()
         answers: dict[str, list[dict[str, Any]]] = {name: [] for name in self.questions}
         students = []
@@ -81,10 +81,12 @@ class MarkingPages:
                 cell, html = mark.cells[name], _answer(work, name, viewer)
                 if html or cell.score is None or cell.typed is not None:
                     texts[name] = html or note("No answer.")
-            figures = list(figures_of(work.prose.readings, viewer)) if work and texts else []
+            figures = list(outputs_of(work.prose.student_cells, viewer)) if work and texts else []
             for name in texts:
                 shown = relevant(self.questions[name], figures)
-                answers[name].append(self._standing(mark, name) | {"place": place, "shown": shown})
+                answers[name].append(
+                    self._student_mark(mark, name) | {"place": place, "shown": shown}
+                )
             students.append(
                 {
                     "name": f"{mark.name} ({student})" if mark.name else student,
@@ -118,14 +120,14 @@ class MarkingPages:
             script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         )
 
-    def _standing(self, mark: Mark, question: str) -> dict[str, Any]:
+    def _student_mark(self, mark: Mark, question: str) -> dict[str, Any]:
         cell = mark.cells[question]
-        record = self.judgements.record(mark.student, question, cell)
-        judgement = standing(record, cell)
+        record = self.rubric_marks.record(mark.student, question, cell)
+        rubric_mark = current_mark(record, cell)
         return {
             "student": mark.student,
             "digest": cell.answer,
-            "mark": judgement and vars(judgement),
+            "mark": rubric_mark and vars(rubric_mark),
             "comment": cell.comment,
             "browser": record.browser if record and record.is_all_of(cell) else "",
             "merged": record.merged if record else {},
@@ -145,7 +147,7 @@ class MarkingPages:
                 {"name": key, **vars(item), "html": remark_html(item.text)}
                 for key, item in question.items.items()
             ],
-            "merged": self.judgements.item_edits(name),
+            "merged": self.rubric_marks.item_edits(name),
             "answers": answers,
         }
 

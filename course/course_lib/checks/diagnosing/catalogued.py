@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from course_lib.checks.judging.comparison import (
     Comparison,
-    Spot,
+    Mismatch,
     agree,
     is_breakdown,
-    spots_between,
+    mismatches_between,
 )
 from course_lib.checks.judging.recording import Mistake
 from course_lib.checks.probing.plain_values import as_numbers
@@ -26,14 +26,16 @@ def exact_match(answer: Comparison, mistakes: Sequence[Mistake]) -> Mistake | No
 def partial_matches(answer: Comparison, mistakes: Sequence[Mistake]) -> list[Mistake]:
     """Mistakes that the answer shares, in all that they disturb, beside faults of its own."""
     main = set(answer.wrong_in(answer.exercise.main_clause))
-    shared: dict[str, set[Spot]] = {}
+    shared: dict[str, set[Mismatch]] = {}
     for mistake in mistakes:
         disturbed = set(
-            spots_between(answer.exercise, answer.cases, mistake.facts, answer.expected)
+            mismatches_between(answer.exercise, answer.cases, mistake.facts, answer.expected)
         )
         # Whether a slip ends in NaN or in an error depends on the style of the code around it.
         disturbed = {
-            spot for spot in disturbed if not is_breakdown(mistake.facts[spot.case], spot.fact)
+            mismatch
+            for mismatch in disturbed
+            if not is_breakdown(mistake.facts[mismatch.case], mismatch.fact)
         }
         # So does the gradient at a tie, so the same main result is proof enough.
         shown = main if main <= disturbed and _is_telling(answer, main) else disturbed
@@ -54,10 +56,10 @@ def partial_matches(answer: Comparison, mistakes: Sequence[Mistake]) -> list[Mis
     ]
 
 
-def _is_telling(answer: Comparison, spots: set[Spot]) -> bool:
+def _is_telling(answer: Comparison, mismatches: set[Mismatch]) -> bool:
     """Whether the results are too particular to equal a mistake's by accident.
 
     An equal error, NaN or whole number may well have another cause.
     """
-    values = (as_numbers(answer.value(spot)) for spot in spots)
+    values = (as_numbers(answer.value(mismatch)) for mismatch in mismatches)
     return any(v is not None and (abs(v) > 0).all() and (v != v.round()).any() for v in values)

@@ -43,7 +43,7 @@ def together(edits: Sequence[Edit]) -> Edit:
     return replace(edits[0], changes=[(*place, value) for place, value in values.items()])
 
 
-class Scene:
+class EditContext:
     """A program as one failing case ran it."""
 
     def __init__(self, program: Program, trace: Trace, constants: Sequence[object]) -> None:

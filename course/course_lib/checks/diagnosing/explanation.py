@@ -1,4 +1,4 @@
-"""Choosing what to tell a student about a wrong answer. docs/diagnosis.md has the method."""
+"""Choosing what to tell a student about a wrong answer. docs/grading.md has the method."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
@@ -114,7 +114,9 @@ def _patterns(answer: Comparison) -> Iterator[Diagnosis]:
 
 def _worth_tracing(answer: Comparison) -> list[int]:
     """The first case with an error, with NaN, and with a changed argument."""
-    changed = (spot for spot in symptoms.seen_spots(answer) if spot.fact == CHANGED)
+    changed = (
+        mismatch for mismatch in symptoms.seen_mismatches(answer) if mismatch.fact == CHANGED
+    )
     firsts = symptoms.not_finite(answer), next(changed, None)
     return list(dict.fromkeys([*list(answer.errors)[:1], *(s.case for s in firsts if s)]))
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import combinations
 from typing import Any
 
-from course_lib.checks.diagnosing.edits import UNKNOWN, Edit, Scene, altered, filled
+from course_lib.checks.diagnosing.edits import UNKNOWN, Edit, EditContext, altered, filled
 from course_lib.checks.diagnosing.tracing import (
     BOOL,
     FLOAT,
@@ -93,20 +93,20 @@ MISSING_STEPS = {
 }
 
 
-def axes(scene: Scene, node: Any) -> Edits:
-    if _integer(node) is not None and _is_axis(scene, node):
-        blamed = next(a for a in scene.ancestors(node) if isinstance(a, ast.Call | ast.Subscript))
+def axes(context: EditContext, node: Any) -> Edits:
+    if _integer(node) is not None and _is_axis(context, node):
+        blamed = next(a for a in context.ancestors(node) if isinstance(a, ast.Call | ast.Subscript))
         for axis in (-1, 0, 1, -2, 2):
             if axis != _integer(node):
-                yield scene.rewrite("axis", node, str(axis), blamed)
+                yield context.rewrite("axis", node, str(axis), blamed)
     if not isinstance(node, ast.Call) or called(node) not in ALONG_AN_AXIS:
         return
     if called(node) == "transpose":  # or swapping an axis with itself would pass for the repair
-        yield from removals(scene, node)
+        yield from removals(context, node)
     if called(node) in REDUCTIONS:
-        yield from _with_options(scene, node, "keepdim", "keepdim=True")
-        yield from _with_options(scene, node, "no_axis", "dim=-1, keepdim=True")
-    yield from _with_options(scene, node, "no_axis", "dim=-1", "dim=0")
+        yield from _with_options(context, node, "keepdim", "keepdim=True")
+        yield from _with_options(context, node, "no_axis", "dim=-1, keepdim=True")
+    yield from _with_options(context, node, "no_axis", "dim=-1", "dim=0")
 
 
 def _integer(node: ast.AST) -> int | None:
@@ -118,8 +118,8 @@ def _integer(node: ast.AST) -> int | None:
     return None
 
 
-def _is_axis(scene: Scene, node: ast.AST) -> bool:
-    match scene.parents[node]:
+def _is_axis(context: EditContext, node: ast.AST) -> bool:
+    match context.parents[node]:
         case ast.keyword("dim" | "axis") | ast.Subscript(ast.Attribute(attr="shape")):
             return True
         case ast.Call(ast.Attribute(attr=name)):
@@ -127,66 +127,66 @@ def _is_axis(scene: Scene, node: ast.AST) -> bool:
     return False
 
 
-def _with_options(scene: Scene, call: ast.Call, slip: str, *options: str) -> Edits:
+def _with_options(context: EditContext, call: ast.Call, slip: str, *options: str) -> Edits:
     for option in options:
         added = filled(f"f({option})", call).keywords
         if not {k.arg for k in added} & {k.arg for k in call.keywords}:
-            yield scene.replace(slip, call, altered(call, keywords=call.keywords + added))
+            yield context.replace(slip, call, altered(call, keywords=call.keywords + added))
 
 
-def operators(scene: Scene, node: Any) -> Edits:
+def operators(context: EditContext, node: Any) -> Edits:
     match node:
         case ast.Compare(ops=ops):
             for place, op in enumerate(ops):
                 for other in COMPARISONS:
                     if not isinstance(op, other):
                         changed = [*ops[:place], other(), *ops[place + 1 :]]
-                        yield scene.replace("comparison", node, altered(node, ops=changed))
+                        yield context.replace("comparison", node, altered(node, ops=changed))
         case ast.BinOp(op=op) | ast.BoolOp(op=op):
             slip = "logic" if isinstance(node, ast.BoolOp) else "operator"
             for other in OPERATORS.get(type(op), []):
-                yield scene.replace(slip, node, altered(node, op=other()))
+                yield context.replace(slip, node, altered(node, op=other()))
         case ast.UnaryOp(op, operand):
-            yield scene.replace("sign" if isinstance(op, ast.USub) else "inverted", node, operand)
+            yield context.replace("sign" if isinstance(op, ast.USub) else "inverted", node, operand)
 
 
-def functions(scene: Scene, node: Any) -> Edits:
+def functions(context: EditContext, node: Any) -> Edits:
     if not isinstance(node, ast.Call):
         return
     name, func = called(node), node.func
     groups = map(str.split, CONFUSABLE.split("; "))
     others = [other for group in groups if name in group for other in group if other != name]
     slip = "function"
-    if node is scene.trace.failed and isinstance(func, ast.Attribute):
-        owner = scene.trace.values.get(func.value)
+    if node is context.trace.failed and isinstance(func, ast.Attribute):
+        owner = context.trace.values.get(func.value)
         if not hasattr(owner, name):
             others, slip = difflib.get_close_matches(name, dir(owner)), "spelling"
     for other in dict.fromkeys(others):
         field = "attr" if isinstance(func, ast.Attribute) else "id"
-        yield scene.replace(slip, func, altered(func, **{field: other}), node)
+        yield context.replace(slip, func, altered(func, **{field: other}), node)
     if name in ("int", "floor", "ceil", "tensor", "Tensor", "FloatTensor") and node.args:
         better = "round(_)" if name in ("int", "floor", "ceil") else "_torch.stack(_)"
-        yield scene.replace("function", node, filled(better, node.args[0]))
-    if node is scene.trace.failed and hasattr(math, name):
-        yield scene.replace("function", func, filled(f"_math.{name}", func), node)
+        yield context.replace("function", node, filled(better, node.args[0]))
+    if node is context.trace.failed and hasattr(math, name):
+        yield context.replace("function", func, filled(f"_math.{name}", func), node)
     if name.endswith("_") and isinstance(func, ast.Attribute):
-        yield scene.replace("in_place", func, altered(func, attr=name[:-1]), node)
+        yield context.replace("in_place", func, altered(func, attr=name[:-1]), node)
 
 
-def order(scene: Scene, node: Any) -> Edits:
+def order(context: EditContext, node: Any) -> Edits:
     match node:
         case ast.BinOp(left, ast.Sub() | ast.Div() | ast.MatMult() | ast.Pow(), right):
-            yield scene.replace("order", node, altered(node, left=right, right=left))
+            yield context.replace("order", node, altered(node, left=right, right=left))
         case ast.Slice(lower, upper):
-            yield scene.replace(
-                "slice", node, altered(node, lower=upper, upper=lower), scene.around(node)
+            yield context.replace(
+                "slice", node, altered(node, lower=upper, upper=lower), context.around(node)
             )
             for fields in ({"lower": None}, {"upper": None}):
-                yield scene.replace("slice", node, altered(node, **fields), scene.around(node))
+                yield context.replace("slice", node, altered(node, **fields), context.around(node))
         case ast.Call(args=items) | ast.Tuple(items) | ast.List(items):
             field = "args" if isinstance(node, ast.Call) else "elts"
             for changed in swaps(items):
-                yield scene.replace("order", node, altered(node, **{field: changed}))
+                yield context.replace("order", node, altered(node, **{field: changed}))
 
 
 def swaps(items: list[Any]) -> Iterator[list[Any]]:
@@ -196,114 +196,116 @@ def swaps(items: list[Any]) -> Iterator[list[Any]]:
         yield changed
 
 
-def neglected_arguments(scene: Scene, node: Any) -> Edits:
+def neglected_arguments(context: EditContext, node: Any) -> Edits:
     """Puts an argument that is never used in the place of something else."""
-    for name in (name for name in scene.parameters(node) if name not in scene.names_read):
-        if isinstance(node, ast.Name) and scene.sort(node) in (*NUMBERS, *TENSORS, "Generator"):
-            yield scene.rewrite("variable", node, name)
-        elif isinstance(node, ast.Constant) and scene.sort(node) in NUMBERS:
-            yield scene.rewrite("fixed_number", node, name)
+    for name in (name for name in context.parameters(node) if name not in context.names_read):
+        if isinstance(node, ast.Name) and context.sort(node) in (*NUMBERS, *TENSORS, "Generator"):
+            yield context.rewrite("variable", node, name)
+        elif isinstance(node, ast.Constant) and context.sort(node) in NUMBERS:
+            yield context.rewrite("fixed_number", node, name)
 
 
-def variables(scene: Scene, node: Any) -> Edits:
-    sort = scene.sort(node)
+def variables(context: EditContext, node: Any) -> Edits:
+    sort = context.sort(node)
     if isinstance(node, ast.Name) and sort != "module":
         sorts = () if sort == UNKNOWN else NUMBERS if sort in NUMBERS else (sort,)
-        for name in scene.variables(node, *sorts):
+        for name in context.variables(node, *sorts):
             if name != node.id:
-                yield scene.rewrite("variable", node, name)
+                yield context.rewrite("variable", node, name)
 
 
-def sizes(scene: Scene, node: Any) -> Edits:
+def sizes(context: EditContext, node: Any) -> Edits:
     match node:
         case (
             ast.Call(ast.Name("len"), [whole])
             | ast.Call(ast.Attribute(whole, "numel" | "size"))
             | ast.Subscript(ast.Attribute(whole, "shape"))
-        ) if scene.sort(whole) in TENSORS:
+        ) if context.sort(whole) in TENSORS:
             for size in SIZES:
-                yield scene.replace("size", node, filled(size, whole))
+                yield context.replace("size", node, filled(size, whole))
 
 
-def constants(scene: Scene, node: Any) -> Edits:
-    is_global = isinstance(node, ast.Name) and node.id in scene.globals
+def constants(context: EditContext, node: Any) -> Edits:
+    is_global = isinstance(node, ast.Name) and node.id in context.globals
     if not (isinstance(node, ast.Constant) or is_global):
         return
-    value = node.value if isinstance(node, ast.Constant) else scene.trace.values.get(node)
+    value = node.value if isinstance(node, ast.Constant) else context.trace.values.get(node)
     others: list[Any] = []
     if isinstance(value, bool):
-        yield scene.rewrite("option", node, str(not value), scene.around(node))
+        yield context.rewrite("option", node, str(not value), context.around(node))
     elif isinstance(value, str):
-        others = [c for c in (*scene.constants, "sum", "mean", "utf-8") if isinstance(c, str)]
+        others = [c for c in (*context.constants, "sum", "mean", "utf-8") if isinstance(c, str)]
     elif isinstance(value, int | float):
         others = [value + 1, value - 1] if isinstance(value, int) else [1e-9, 1e30]
-        others += [c for c in (*scene.constants, 0, 1, 2) if not isinstance(c, str)]
+        others += [c for c in (*context.constants, 0, 1, 2) if not isinstance(c, str)]
     for other in dict.fromkeys(others):
         if other != value:
-            yield scene.rewrite("string" if isinstance(value, str) else "number", node, repr(other))
+            yield context.rewrite(
+                "string" if isinstance(value, str) else "number", node, repr(other)
+            )
 
 
-def removals(scene: Scene, node: Any) -> Edits:
+def removals(context: EditContext, node: Any) -> Edits:
     match node:
         case ast.Call(func, arguments, keywords):
             for dropped in keywords:
                 kept = [keyword for keyword in keywords if keyword is not dropped]
-                yield scene.replace("option", node, altered(node, keywords=kept), dropped)
-            is_method = isinstance(func, ast.Attribute) and scene.sort(func.value) != "module"
+                yield context.replace("option", node, altered(node, keywords=kept), dropped)
+            is_method = isinstance(func, ast.Attribute) and context.sort(func.value) != "module"
             for inner in [func.value] if is_method else arguments[:2]:  # type: ignore[attr-defined]
-                yield scene.replace("extra_call", node, inner)
+                yield context.replace("extra_call", node, inner)
             if is_method and arguments:
-                yield scene.replace("option", node, altered(node, args=arguments[:-1]))
+                yield context.replace("option", node, altered(node, args=arguments[:-1]))
         case ast.BinOp(left, _, right):
-            yield scene.replace("extra_term", node, left, right)
-            yield scene.replace("extra_term", node, right, left)
+            yield context.replace("extra_term", node, left, right)
+            yield context.replace("extra_term", node, right, left)
         case ast.Subscript(value) | ast.Attribute(value, "T" | "mT" | "data"):
-            yield scene.replace("extra_selection", node, value)
+            yield context.replace("extra_selection", node, value)
             if called(node) == "T":
-                yield scene.replace("layout", node, altered(node, attr="mT"))
+                yield context.replace("layout", node, altered(node, attr="mT"))
 
 
-def options(scene: Scene, node: Any) -> Edits:
+def options(context: EditContext, node: Any) -> Edits:
     if isinstance(node, ast.Call):
         wanted = [o for names in OPTIONS if called(node) in names.split() for o in OPTIONS[names]]
-        values = scene.variables(node, *NUMBERS, "Generator")
-        values += [f"{name}.shape[-1]" for name in scene.parameters(node)]
+        values = context.variables(node, *NUMBERS, "Generator")
+        values += [f"{name}.shape[-1]" for name in context.parameters(node)]
         written = dict.fromkeys(option.format(value) for option in wanted for value in values)
-        yield from _with_options(scene, node, "missing_option", *written)
+        yield from _with_options(context, node, "missing_option", *written)
 
 
-def grouping(scene: Scene, node: Any) -> Edits:
+def grouping(context: EditContext, node: Any) -> Edits:
     """Moves the brackets of an expression."""
     match node:
         case ast.BinOp(ast.BinOp() as inner, _, right):
             regrouped = altered(inner, right=altered(node, left=inner.right))
-            yield scene.replace("brackets", node, regrouped)
+            yield context.replace("brackets", node, regrouped)
         case ast.BinOp(ast.Call(args=[argument]) as call, _, right):
             moved_in = altered(call, args=[altered(node, left=argument, right=right)])
-            yield scene.replace("brackets", node, moved_in)
+            yield context.replace("brackets", node, moved_in)
         case ast.Call(args=[ast.BinOp() as inner]):
             moved_out = altered(inner, left=altered(node, args=[inner.left]))
-            yield scene.replace("brackets", node, moved_out)
+            yield context.replace("brackets", node, moved_out)
     if isinstance(node, ast.BinOp) and isinstance(node.right, ast.BinOp):
         regrouped = altered(node.right, left=altered(node, right=node.right.left))
-        yield scene.replace("brackets", node, regrouped)
+        yield context.replace("brackets", node, regrouped)
 
 
-def signs_and_ones(scene: Scene, node: Any) -> Edits:
+def signs_and_ones(context: EditContext, node: Any) -> Edits:
     if isinstance(node, ast.Constant):
         return
-    sort = scene.sort(node)
+    sort = context.sort(node)
     if sort in (INT, INTEGERS):
-        yield scene.rewrite("off_by_one", node, "_ + 1")
-        yield scene.rewrite("off_by_one", node, "_ - 1")
+        yield context.rewrite("off_by_one", node, "_ + 1")
+        yield context.rewrite("off_by_one", node, "_ - 1")
     if sort in (FLOAT, FLOATS, INT, INTEGERS):
-        yield scene.rewrite("sign", node, "-_")
+        yield context.rewrite("sign", node, "-_")
     if sort in (BOOL, MASK):
-        yield scene.rewrite("inverted", node, "not _" if sort == BOOL else "~_")
+        yield context.rewrite("inverted", node, "not _" if sort == BOOL else "~_")
 
 
-def missing_steps(scene: Scene, node: Any) -> Edits:
+def missing_steps(context: EditContext, node: Any) -> Edits:
     if not isinstance(node, ast.Constant):
         for slip, steps in MISSING_STEPS.items():
-            for step in steps.get(scene.sort(node), []):
-                yield scene.rewrite(slip, node, step)
+            for step in steps.get(context.sort(node), []):
+                yield context.rewrite(slip, node, step)

@@ -25,7 +25,7 @@ TEXT_LIMITS = {"finding": 20, "code": 70, "within": 70, "line": MAX_MESSAGE, "de
 
 
 @dataclass(frozen=True)
-class Place:
+class CodeLocation:
     """A piece of the student's code, and what was found there."""
 
     finding: str
@@ -38,14 +38,14 @@ class Place:
 
 @dataclass(frozen=True)
 class Findings:
-    places: list[Place] = field(default_factory=list)
+    places: list[CodeLocation] = field(default_factory=list)
     repaired: str = ""  # the source of a version that passes. It is never shown.
     effort: str = UNKNOWN
 
-    def all(self, finding: str) -> list[Place]:
+    def all(self, finding: str) -> list[CodeLocation]:
         return [place for place in self.places if place.finding == finding]
 
-    def first(self, finding: str) -> Place | None:
+    def first(self, finding: str) -> CodeLocation | None:
         return next(iter(self.all(finding)), None)
 
 
@@ -70,9 +70,11 @@ class Investigate:
         return asdict(findings) | {"effort": effort}
 
     def _findings(self, program: Program, exercise: Exercise) -> Findings:
-        def place(finding: str, node: Any, detail: str = "") -> Place:
+        def place(finding: str, node: Any, detail: str = "") -> CodeLocation:
             code, line = program.quote(node), program.line(node)
-            return Place(finding, code, node.lineno, line, detail, program.surroundings(node))
+            return CodeLocation(
+                finding, code, node.lineno, line, detail, program.surroundings(node)
+            )
 
         trials = Trials(program, exercise, self.recording.expected)
         baseline = trials.on_every_case()
@@ -136,9 +138,9 @@ def _unused(tree: ast.Module, name: str) -> list[ast.arg]:
     return []
 
 
-def _checked(sent: Any) -> Place:
+def _checked(sent: Any) -> CodeLocation:
     match sent:
         case {"number": int(number), **texts} if texts.keys() == TEXT_LIMITS.keys():
             cut = {key: shortened(str(texts[key]), limit) for key, limit in TEXT_LIMITS.items()}
-            return Place(number=number, **cut)
+            return CodeLocation(number=number, **cut)
     raise Stopped

@@ -105,7 +105,7 @@ class Program:
         self._found.add((filename, statement.lineno))
         if not isinstance(statement, ast.FunctionDef | ast.ClassDef | ast.Assign):
             raise NotEditable
-        _Undress(statement).visit(statement)
+        _RemoveNoOps(statement).visit(statement)
         self.cells |= dict.fromkeys(ast.walk(statement), cell)
         for name in sorted(_global_names(statement)):
             self._include_global(name)
@@ -124,7 +124,7 @@ class Program:
             self._shared[name] = value
 
 
-class _Undress(ast.NodeTransformer):
+class _RemoveNoOps(ast.NodeTransformer):
     """Takes out what changes no result, so that it changes no diagnosis either."""
 
     def __init__(self, statement: ast.stmt) -> None:

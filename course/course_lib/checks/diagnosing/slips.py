@@ -1,6 +1,6 @@
 """What to say about the place where one small edit mends an answer. It never gives the edit."""
 
-from course_lib.checks.diagnosing.investigation import Place
+from course_lib.checks.diagnosing.investigation import CodeLocation
 from course_lib.checks.judging.results import Diagnosis
 
 # For each kind of edit, the student's sentence.
@@ -45,14 +45,14 @@ SLIPS = {
 }
 
 
-def located(id: str, title: str, place: Place, sentence: str) -> Diagnosis:
+def located(id: str, title: str, place: CodeLocation, sentence: str) -> Diagnosis:
     """A diagnosis that quotes the student's code, where `sentence` has {}."""
     code = f"`{place.code}` in `{place.within}`" if place.within else f"`{place.code}`"
     text = sentence.replace("{}", code, 1)
     return Diagnosis(id, title, f"Line {place.number}: {text}", place.line)
 
 
-def slip_at(place: Place) -> Diagnosis:
+def slip_at(place: CodeLocation) -> Diagnosis:
     sentence = SLIPS[place.detail]
     title = sentence.format("one piece of code")  # for the class report
     return located(f"slip:{place.detail}", title[0].upper() + title[1:], place, sentence)

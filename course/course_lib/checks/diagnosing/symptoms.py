@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from course_lib.checks.diagnosing.investigation import Findings
 from course_lib.checks.diagnosing.slips import located
-from course_lib.checks.judging.comparison import Comparison, Spot, is_breakdown
+from course_lib.checks.judging.comparison import Comparison, Mismatch, is_breakdown
 from course_lib.checks.judging.results import Diagnosis
 from course_lib.checks.probing.calls import CHANGED, NO_GRADIENT, OVERWRITTEN, RESULT, RETURNS
 from course_lib.checks.probing.exercise import ORDINARY, Case
@@ -16,19 +16,21 @@ MAX_NAMED_KINDS = 2
 MIN_EVIDENCE = 3  # cases; fewer could share a factor by chance
 
 
-def seen_spots(answer: Comparison) -> list[Spot]:
-    return [spot for spot in answer.wrong if answer.was_seen(spot)]
+def seen_mismatches(answer: Comparison) -> list[Mismatch]:
+    return [mismatch for mismatch in answer.wrong if answer.was_seen(mismatch)]
 
 
-def not_finite(answer: Comparison) -> Spot | None:
+def not_finite(answer: Comparison) -> Mismatch | None:
     """Finds a NaN or an infinity to report.
 
     If the main result is wrong too, one in a special case is passed over, as it may follow from
     that.
     """
-    spots = (s for s in seen_spots(answer) if is_breakdown(answer.got[s.case], s.fact))
-    main = {answer.kind(spot) for spot in answer.wrong_in(answer.exercise.main_clause)}
-    return next((spot for spot in spots if not main or answer.kind(spot) in main), None)
+    mismatches = (s for s in seen_mismatches(answer) if is_breakdown(answer.got[s.case], s.fact))
+    main = {answer.kind(mismatch) for mismatch in answer.wrong_in(answer.exercise.main_clause)}
+    return next(
+        (mismatch for mismatch in mismatches if not main or answer.kind(mismatch) in main), None
+    )
 
 
 def wrong_form(answer: Comparison) -> Iterator[Diagnosis]:
@@ -44,33 +46,34 @@ def wrong_form(answer: Comparison) -> Iterator[Diagnosis]:
     elif any(got == "None" != expected for got, expected in forms):
         text = "For some inputs the function returns None, where a result is needed."
         yield Diagnosis("sometimes_none", text)
-    elif spot := next((spot for spot in seen_spots(answer) if spot.fact == RETURNS), None):
-        text = (
-            f"It returns {answer.value(spot)}, where the contract calls for {answer.wanted(spot)}."
-        )
+    elif mismatch := next(
+        (mismatch for mismatch in seen_mismatches(answer) if mismatch.fact == RETURNS), None
+    ):
+        got, wanted = answer.value(mismatch), answer.wanted(mismatch)
+        text = f"It returns {got}, where the contract calls for {wanted}."
         yield Diagnosis("wrong_form", "The result has the wrong type or shape.", text)
 
 
 def harm_done(answer: Comparison, findings: Findings) -> Iterator[Diagnosis]:
     """NaN, lost gradients and changed arguments."""
-    if spot := not_finite(answer):
-        kind = answer.kind(spot)
+    if mismatch := not_finite(answer):
+        kind = answer.kind(mismatch)
         title = "A value becomes NaN or infinite."
         if place := findings.first("not finite"):
             yield located("not_finite", title, place, f"{{}} gives NaN or infinity {kind}.")
         else:
-            yield Diagnosis("not_finite", title, f"“{spot.fact}” is NaN or infinite {kind}.")
-    for spot in seen_spots(answer):
-        value = answer.value(spot)
-        if value == NO_GRADIENT and spot.fact.startswith("gradient for"):
-            text = f"No gradient reaches {spot.fact.removeprefix('gradient for ')}."
+            yield Diagnosis("not_finite", title, f"“{mismatch.fact}” is NaN or infinite {kind}.")
+    for mismatch in seen_mismatches(answer):
+        value = answer.value(mismatch)
+        if value == NO_GRADIENT and mismatch.fact.startswith("gradient for"):
+            text = f"No gradient reaches {mismatch.fact.removeprefix('gradient for ')}."
             yield Diagnosis("no_gradient", "A gradient is lost.", text)
         elif value == OVERWRITTEN:
             text = (
                 "A tensor that `backward()` needs is overwritten in place, so there is no gradient."
             )
             yield Diagnosis("overwritten_for_backward", text)
-        elif spot.fact == CHANGED:
+        elif mismatch.fact == CHANGED:
             title, harm = "An argument is changed in place.", f"changes the caller's `{value}`"
             if place := findings.first("changed"):
                 yield located("changes_argument", title, place, f"{{}} {harm} in place.")
@@ -89,9 +92,9 @@ def first_wrong_part(answer: Comparison) -> Iterator[Diagnosis]:
     failed = (c for c in answer.exercise.clauses if c.symptom and answer.wrong_in(c))
     if not (clause := next(failed, None)):
         return
-    spot = answer.wrong_in(clause)[0]
-    if answer.was_seen(spot) and not is_breakdown(answer.got[spot.case], spot.fact):
-        got, expected = brief(answer.value(spot), 80), brief(answer.wanted(spot), 80)
+    mismatch = answer.wrong_in(clause)[0]
+    if answer.was_seen(mismatch) and not is_breakdown(answer.got[mismatch.case], mismatch.fact):
+        got, expected = brief(answer.value(mismatch), 80), brief(answer.wanted(mismatch), 80)
         title = f"Not met: {clause.text}" if "{" in clause.symptom else clause.symptom
         text = clause.symptom.format(got=got, expected=expected)
         yield Diagnosis(f"part:{clause.text}", title, text)
@@ -100,24 +103,26 @@ def first_wrong_part(answer: Comparison) -> Iterator[Diagnosis]:
 def authored(answer: Comparison) -> Iterator[Diagnosis]:
     """The exercise's own sentences, one for each clause that has some."""
     for clause in answer.exercise.clauses:
-        spots = [spot for spot in answer.wrong_in(clause) if answer.was_seen(spot)]
-        if spot := next((spot for spot in spots if spot.fact in answer.exercise.symptoms), None):
-            template = answer.exercise.symptoms[spot.fact]
+        mismatches = [mismatch for mismatch in answer.wrong_in(clause) if answer.was_seen(mismatch)]
+        if mismatch := next(
+            (mismatch for mismatch in mismatches if mismatch.fact in answer.exercise.symptoms), None
+        ):
+            template = answer.exercise.symptoms[mismatch.fact]
             title = f"Not met: {clause.text}" if "{" in template else template
-            got, expected = brief(answer.value(spot), 80), brief(answer.wanted(spot), 80)
+            got, expected = brief(answer.value(mismatch), 80), brief(answer.wanted(mismatch), 80)
             text = template.format(got=got, expected=expected)
             tested = sum(case.kind in clause.kinds for case in answer.cases)
-            if sum(other.fact == spot.fact for other in spots) < tested:
+            if sum(other.fact == mismatch.fact for other in mismatches) < tested:
                 text = f"For some inputs, {text[0].lower()}{text[1:]}"
-            yield Diagnosis(f"symptom:{spot.fact}", title, text)
+            yield Diagnosis(f"symptom:{mismatch.fact}", title, text)
 
 
 def constant_factor(answer: Comparison) -> Iterator[Diagnosis]:
     """Reports a main result that is off by the same factor in several cases."""
-    spots = answer.wrong_in(answer.exercise.main_clause)
-    numbers = [(as_numbers(answer.value(s)), as_numbers(answer.wanted(s))) for s in spots]
+    mismatches = answer.wrong_in(answer.exercise.main_clause)
+    numbers = [(as_numbers(answer.value(s)), as_numbers(answer.wanted(s))) for s in mismatches]
     pairs = [(a, b) for a, b in numbers if a is not None and b is not None and a.shape == b.shape]
-    if len(pairs) < max(len(spots), MIN_EVIDENCE):
+    if len(pairs) < max(len(mismatches), MIN_EVIDENCE):
         return
     squares = sum((wanted**2).sum() for _, wanted in pairs)
     factor = sum((got * wanted).sum() for got, wanted in pairs) / (squares or 1)
@@ -132,8 +137,10 @@ def wrong_verdicts(answer: Comparison) -> Iterator[Diagnosis]:
     if not all(isinstance(verdict, str) for verdict in verdicts):
         return
     kinds: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
-    for spot in (spot for spot in seen_spots(answer) if spot.fact == RESULT):
-        kinds[brief(answer.value(spot), 40), answer.wanted(spot)][answer.kind(spot)] += 1
+    for mismatch in (mismatch for mismatch in seen_mismatches(answer) if mismatch.fact == RESULT):
+        kinds[brief(answer.value(mismatch), 40), answer.wanted(mismatch)][
+            answer.kind(mismatch)
+        ] += 1
     for said, wanted in sorted(kinds, key=lambda confusion: -kinds[confusion].total()):
         if said not in (*verdicts, "None"):
             text = f'It returns "{said}", which is none of the strings in the contract.'
@@ -148,8 +155,8 @@ def wrong_verdicts(answer: Comparison) -> Iterator[Diagnosis]:
 
 def circumstances(answer: Comparison) -> Iterator[Diagnosis]:
     """Reports the one or two special kinds of case that go wrong, if all others are right."""
-    kinds = list(dict.fromkeys(answer.kind(spot) for spot in answer.wrong))
-    facts = {spot.fact for spot in answer.wrong}
+    kinds = list(dict.fromkeys(answer.kind(mismatch) for mismatch in answer.wrong))
+    facts = {mismatch.fact for mismatch in answer.wrong}
     pairs = zip(answer.cases, answer.expected, strict=True)
     contrast = any(case.kind not in kinds and facts & tested.keys() for case, tested in pairs)
     usual = {kind for clause in answer.exercise.clauses if clause.core for kind in clause.kinds}

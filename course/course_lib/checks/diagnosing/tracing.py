@@ -96,8 +96,12 @@ class _Watcher:
         parts = [trace.values[part] for part in _parts(node) if part in trace.values]
         if any(tensor._version != version for tensor, version in self._arguments):
             trace.changed_argument = trace.changed_argument or node
-        if not trace.first_not_finite and _blown(value) and set(map(sort_of, parts)) - {"module"}:
-            trace.first_not_finite = None if any(map(_blown, parts)) else node
+        if (
+            not trace.first_not_finite
+            and _has_blown_up(value)
+            and set(map(sort_of, parts)) - {"module"}
+        ):
+            trace.first_not_finite = None if any(map(_has_blown_up, parts)) else node
         trace.values[node] = value
         return value
 
@@ -133,7 +137,7 @@ def _tensors(value: Any) -> Iterator[Tensor]:
             yield from _tensors(item)
 
 
-def _blown(value: Any) -> bool:
+def _has_blown_up(value: Any) -> bool:
     """Whether a value holds NaN or plus infinity. Minus infinity is fine: masks are made of it."""
     return sort_of(value) in (FLOATS, FLOAT) and bool(
         torch.as_tensor((value != value) | (value == float("inf"))).any()

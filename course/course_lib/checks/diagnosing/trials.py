@@ -24,19 +24,19 @@ LONGEST_RUN = 400_000
 
 
 @dataclass(frozen=True)
-class Outcome:
+class TrialRun:
     facts: Facts
     is_right: bool
     work: int
     endless: bool = False
 
     @property
-    def allowance(self) -> int:
+    def work_limit(self) -> int:
         """The work that an edited version may do on the same case."""
         return max(5 * self.work, LONGEST_RUN // 10 * (ERROR in self.facts))
 
 
-Run = Callable[..., Outcome]  # (the number of a case, the work allowed) -> what happened
+Run = Callable[..., TrialRun]  # (the number of a case, the work allowed) -> what happened
 
 
 class _OutOfWork(BaseException):
@@ -59,14 +59,14 @@ class Trials:
         try:
             function, home = self.program.build(self.program.tree)
         except Exception as error:
-            failure = Outcome({ERROR: repr(error)}, False, 0)
+            failure = TrialRun({ERROR: repr(error)}, False, 0)
             return lambda *_: failure
-        return lambda case, allowance=LONGEST_RUN: self._run(function, home, case, allowance)
+        return lambda case, work_limit=LONGEST_RUN: self._run(function, home, case, work_limit)
 
-    def on_every_case(self) -> list[Outcome]:
+    def on_every_case(self) -> list[TrialRun]:
         return list(map(self.build(), range(len(self._expected))))
 
-    def behave_like(self, outcomes: Sequence[Outcome], others: Sequence[Facts]) -> bool:
+    def behave_like(self, outcomes: Sequence[TrialRun], others: Sequence[Facts]) -> bool:
         return all(self._agree(outcome.facts, others[n], n) for n, outcome in enumerate(outcomes))
 
     def _agree(self, got: Facts, others: Facts, number: int) -> bool:
@@ -74,20 +74,20 @@ class Trials:
         return all(agree(got, others, f, case) for f in tested_facts(self.exercise, case))
 
     def _run(
-        self, function: Callable, home: dict[str, Any], number: int, allowance: int
-    ) -> Outcome:
+        self, function: Callable, home: dict[str, Any], number: int, work_limit: int
+    ) -> TrialRun:
         case, start = self.exercise.public_cases[number], self._work
         self._work += CASE
         try:
-            with self._metered(home, min(self._work + allowance, 2 * BUDGET)):
+            with self._metered(home, min(self._work + work_limit, 2 * BUDGET)):
                 observed = run_probe(self.exercise, function, case)
             observation: Observation = {"observed": to_plain(observed)}
         except _OutOfWork:
-            return Outcome({ERROR: "no end"}, False, allowance, endless=True)
+            return TrialRun({ERROR: "no end"}, False, work_limit, endless=True)
         except (Exception, SystemExit) as error:
             observation = {"error": error_report(error, {})}
         got = facts_of(self.exercise, case, observation)
-        return Outcome(got, self._agree(got, self._expected[number], number), self._work - start)
+        return TrialRun(got, self._agree(got, self._expected[number], number), self._work - start)
 
     @contextmanager
     def _metered(self, home: dict[str, Any], limit: int) -> Iterator[None]:

@@ -13,15 +13,15 @@ from typing import Any, Protocol
 from course_lib.checks.finding.cells import Failure, compile_cells, has_answer
 from course_lib.checks.finding.dependencies import dependencies
 from course_lib.checks.finding.jobs import (
+    FindAnswers,
     Interrupted,
     Job,
     Supervisor,
-    Survey,
-    Trial,
+    TryAnswer,
 )
 from course_lib.checks.finding.notebook_file import Cell
+from course_lib.checks.finding.placeholders import PlaceholderUse
 from course_lib.checks.finding.replay import Plan, Step
-from course_lib.checks.finding.unavailable import Use
 from course_lib.checks.judging.results import Result
 from course_lib.checks.probing.exercise import ANSWER_SECONDS, Exercise
 from course_lib.checks.probing.tasks import DISTURBED, Runner, Stopped, Task
@@ -85,7 +85,7 @@ def failed_cell(name: str, failure: Failure) -> Result:
 
 
 @dataclass
-class _Reading:
+class _CellRun:
     """What one way of running the cells showed."""
 
     plan: Plan
@@ -103,7 +103,7 @@ class _Notebook:
             for number, cell in enumerate(self.first_plan.cells)
             for position, statement in enumerate(cell.statements)
         }
-        self.surveyed: list[_Reading] = []
+        self.surveyed: list[_CellRun] = []
         self.outlasted: dict[bytes, float] = {}
 
     def grade(self, test: Test) -> Result | None:
@@ -126,32 +126,32 @@ class _Notebook:
 
     def _best(self, test: Test) -> Result | None:
         name, best = test.name, None
-        for reading in self._readings():
-            for until in self._moments(name, reading):
-                result = self._try(test, reading.plan, until)
+        for cell_run in self._cell_runs():
+            for until in self._moments(name, cell_run):
+                result = self._try(test, cell_run.plan, until)
                 if best is None or result.share > best.share:
                     best = result
-                if result.passed or self._settled(test, reading):
+                if result.passed or self._settled(test, cell_run):
                     return best
             if best is None and not any(has_answer(name, source) for source in self.sources):
                 return None
         return best
 
-    def _readings(self) -> Iterator[_Reading]:
+    def _cell_runs(self) -> Iterator[_CellRun]:
         """Runs the cells quickly, then with time for slow statements, then past any errors."""
-        reading = self._reading(0, self.first_plan)
-        yield reading
-        if slow := bool(reading.plan.set_aside):
-            reading = self._reading(1, replace(self.first_plan, seconds=ANSWER_SECONDS))
-            yield reading
-        if reading.failures:
-            yield self._reading(1 + slow, replace(reading.plan, lenient=True))
+        cell_run = self._cell_run(0, self.first_plan)
+        yield cell_run
+        if slow := bool(cell_run.plan.set_aside):
+            cell_run = self._cell_run(1, replace(self.first_plan, seconds=ANSWER_SECONDS))
+            yield cell_run
+        if cell_run.failures:
+            yield self._cell_run(1 + slow, replace(cell_run.plan, lenient=True))
 
-    def _reading(self, number: int, plan: Plan) -> _Reading:
+    def _cell_run(self, number: int, plan: Plan) -> _CellRun:
         if number == len(self.surveyed):
-            plan, found = self._supervised(plan, Survey)
+            plan, found = self._supervised(plan, FindAnswers)
             try:
-                reading = _Reading(
+                cell_run = _CellRun(
                     replace(plan, seconds=ANSWER_SECONDS),
                     {name: (int(a), int(b)) for name, (a, b) in found["defined_at"].items()},
                     {
@@ -163,7 +163,7 @@ class _Notebook:
                 )
             except _MALFORMED:
                 raise Stopped(DISTURBED) from None
-            self.surveyed.append(reading)
+            self.surveyed.append(cell_run)
         return self.surveyed[number]
 
     def _supervised(self, plan: Plan, job: Callable[[Plan], Job]) -> tuple[Plan, Any]:
@@ -183,23 +183,23 @@ class _Notebook:
             plan = replace(plan, set_aside=plan.set_aside | culprits)
         raise Stopped(f"More than {2 * MAX_SET_ASIDE} of their statements hang or crash.")
 
-    def _moments(self, name: str, reading: _Reading) -> list[Step | None]:
-        if name not in reading.defined_at:
+    def _moments(self, name: str, cell_run: _CellRun) -> list[Step | None]:
+        if name not in cell_run.defined_at:
             return []
-        start = reading.defined_at[name]
+        start = cell_run.defined_at[name]
         later = [step for step in self.steps if step > start]
         checks = [step for step in later if name in self.steps[step].checks]
         own_cell = [step for step in later if step[0] == start[0]]
         first = (checks or own_cell or [start])[-1]
         return [first, None] if later and later[-1] > first else [first]
 
-    def _settled(self, test: Test, reading: _Reading) -> bool:
+    def _settled(self, test: Test, cell_run: _CellRun) -> bool:
         """Whether the answer is the same function at any moment, and on any reading."""
         given = test.exercise.stand_ins
         needs = dependencies(test.name, list(self.steps.values()), given)
         definitions = [s for s in needs.statements if s.kind == "def" and test.name not in s.stores]
         helpers = [name for statement in definitions for name in statement.stores]
-        skipped = {self.steps.get(step) for step in reading.not_run}
+        skipped = {self.steps.get(step) for step in cell_run.not_run}
         return (
             needs.only_definitions
             and len(helpers) == len(set(helpers))
@@ -207,13 +207,15 @@ class _Notebook:
         )
 
     def _try(self, test: Test, plan: Plan, until: Step | None) -> Result:
-        uses: list[list[Use]] = []
+        uses: list[list[PlaceholderUse]] = []
 
         def runner(task: Task) -> Any:
-            job = partial(Trial, until=until, name=test.name, probe=test.probe, task=task)
+            job = partial(TryAnswer, until=until, name=test.name, probe=test.probe, task=task)
             found = self._supervised(plan, job)[1]
             try:
-                uses.append([Use(*(text[:300] + "" for text in use)) for use in found["uses"]])
+                uses.append(
+                    [PlaceholderUse(*(text[:300] + "" for text in use)) for use in found["uses"]]
+                )
                 return found["result"]
             except _MALFORMED:
                 raise Stopped(DISTURBED) from None

@@ -6,8 +6,8 @@ from typing import Any, Protocol
 
 import torch
 
+from course_lib.checks.finding.placeholders import Placeholder, PlaceholderUse, origin_of
 from course_lib.checks.finding.replay import Announce, Plan, Replay, Step
-from course_lib.checks.finding.unavailable import Unavailable, Use, origin_of
 from course_lib.checks.probing.probe_file import exercise_from
 from course_lib.checks.probing.tasks import Stopped, Task
 
@@ -31,7 +31,7 @@ class Interrupted(Stopped):
 
 
 @dataclass(frozen=True)
-class Survey:
+class FindAnswers:
     """Where each answer is defined, and which cells fail."""
 
     plan: Plan
@@ -50,7 +50,7 @@ class Survey:
 
 
 @dataclass(frozen=True)
-class Trial:
+class TryAnswer:
     """A task, carried out on one answer as it stands after the step `until`."""
 
     plan: Plan
@@ -68,9 +68,9 @@ class Trial:
         announce(None, exercise_from(self.probe).seconds)
         torch.set_num_threads(1)
         answer = replay.namespace[self.name] = replay.answers.get(self.name)
-        uses = replay.witness.uses = list[Use]()
-        if isinstance(answer, Unavailable):
-            uses.append(Use(self.name, origin_of(answer), ""))
-            replay.witness.uses = None
+        uses = replay.placeholder_log.uses = list[PlaceholderUse]()
+        if isinstance(answer, Placeholder):
+            uses.append(PlaceholderUse(self.name, origin_of(answer), ""))
+            replay.placeholder_log.uses = None
         result = self.task(answer, replay.namespace)  # type: ignore[arg-type]
         return {"result": result, "uses": list(map(astuple, uses))}

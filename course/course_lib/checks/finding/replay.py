@@ -21,15 +21,15 @@ import numpy as np
 import torch
 
 from course_lib.checks.finding.cells import CodeCell, Failure
-from course_lib.checks.finding.shell import quiet_shell
-from course_lib.checks.finding.statements import EXCUSE, OUTPUT, Statement
-from course_lib.checks.finding.unavailable import (
+from course_lib.checks.finding.placeholders import (
     AVAILABLE,
     NOT_RUN,
-    Unavailable,
-    Witness,
+    Placeholder,
+    PlaceholderLog,
     origin_of,
 )
+from course_lib.checks.finding.shell import quiet_shell
+from course_lib.checks.finding.statements import EXCUSE, OUTPUT, Statement
 from course_lib.checks.probing.observations import says_out_of_memory
 
 # What every lab's first cell sets.
@@ -51,7 +51,7 @@ class Plan:
     lenient: bool = False
 
 
-class _Void(io.StringIO):
+class _Discard(io.StringIO):
     def write(self, text: str) -> int:
         return len(text)
 
@@ -60,7 +60,7 @@ class Replay:
     def __init__(self, plan: Plan, announce: Announce) -> None:
         self.plan, self.announce = plan, announce
         self.namespace: dict[str, Any] = quiet_shell().empty_namespace()
-        self.witness = Witness(self.namespace)
+        self.placeholder_log = PlaceholderLog(self.namespace)
         self.answers: dict[str, Any] = {}  # kept even if scratch code takes the name
         self.defined_at: dict[str, Step] = {}
         self.failures: dict[int, Failure] = {}  # by cell
@@ -71,7 +71,7 @@ class Replay:
     def run(self, until: Step | None = None) -> None:
         """Runs the cells, up to and including the step `until`, or else to the end."""
         self._prepare()
-        with redirect_stdout(_Void()), redirect_stderr(_Void()):
+        with redirect_stdout(_Discard()), redirect_stderr(_Discard()):
             for number, cell in enumerate(self.plan.cells):
                 quiet_shell().execution_count = number + 2  # as IPython counts while a cell runs
                 lines = cell.text.splitlines(keepends=True)
@@ -95,15 +95,15 @@ class Replay:
             self._fill(statement.stores - self.namespace.keys(), NOT_RUN)
             return
         self.announce(step, self.plan.seconds)
-        uses = self.witness.count
+        uses = self.placeholder_log.count
         try:
             eval(marshal.loads(statement.code), self.namespace)
         except BaseException as error:
             self.failures.setdefault(step[0], Failure.of_running(error, self.namespace))
             self.not_run.append(step)
-        if self.witness.count > uses:  # a loop over a placeholder, say, has set nothing
+        if self.placeholder_log.count > uses:  # a loop over a placeholder, say, has set nothing
             unset = statement.stores - self.namespace.keys() - vars(builtins).keys()
-            self._fill(unset, self.witness.last_origin)
+            self._fill(unset, self.placeholder_log.last_origin)
         self._note_answers(step, statement)
 
     def _only_adds(self, statement: Statement) -> bool:
@@ -120,7 +120,7 @@ class Replay:
             if name in self._stubs or not callable(value) or value is self.answers.get(name):
                 continue
             is_def = name in statement.functions
-            if isinstance(value, Unavailable) and name in self.answers and not is_def:
+            if isinstance(value, Placeholder) and name in self.answers and not is_def:
                 continue  # as in `perplexity = scores["perplexity"]`
             self.answers[name] = value
             if is_def or name not in self.defined_at:
@@ -129,25 +129,25 @@ class Replay:
     @contextmanager
     def _excuse(self, targets: str, reads: str) -> Iterator[None]:
         """Hide an error that a kernel, with all that the student has, would not have met."""
-        uses = self.witness.count
+        uses = self.placeholder_log.count
         try:
             yield
         except Exception as error:
             values = map(self.namespace.get, reads.split())
-            origins = [origin_of(value) for value in values if isinstance(value, Unavailable)]
-            if self.witness.count > uses:
-                origins.append(self.witness.last_origin)
+            origins = [origin_of(value) for value in values if isinstance(value, Placeholder)]
+            if self.placeholder_log.count > uses:
+                origins.append(self.placeholder_log.last_origin)
             if self.plan.lenient and _may_be_the_machines(error):
                 origins.append(NOT_RUN)
             if not origins:
                 raise
-            self.witness.note(origins[0])
+            self.placeholder_log.note(origins[0])
             self._fill(targets.split(), origins[0])
-        if isinstance(self.namespace.get("SEED"), Unavailable):
+        if isinstance(self.namespace.get("SEED"), Placeholder):
             self.namespace["SEED"] = PRELOADED["SEED"]
 
     def _fill(self, names: Collection[str], origin: str) -> None:
-        self.namespace.update(dict.fromkeys(names, Unavailable(origin, self.witness)))
+        self.namespace.update(dict.fromkeys(names, Placeholder(origin, self.placeholder_log)))
 
     def _prepare(self) -> None:
         self.namespace.update(PRELOADED | {EXCUSE: self._excuse, OUTPUT: quiet_shell().keep_output})
@@ -166,9 +166,9 @@ class Replay:
             if caller.f_globals is not self.namespace or package in AVAILABLE:
                 return real(name, *arguments, **keywords)
             if (caller.f_code.co_filename, caller.f_lineno) in self._guarded:
-                self.witness.note(package)
+                self.placeholder_log.note(package)
                 raise ModuleNotFoundError(f"No module named {package!r}", name=package)
-            return Unavailable(package, self.witness)
+            return Placeholder(package, self.placeholder_log)
 
         return importer
 

@@ -27,7 +27,7 @@ EXITED = "It ended the Python process instead of returning."
 _BUSY = (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP) if psutil.LINUX else ()
 
 
-class Ended(Interrupted):
+class ProcessEnded(Interrupted):
     """The process ended with no result."""
 
 
@@ -84,7 +84,7 @@ def supervise(
                 case {"deadline": float(deadline)}:
                     step = None
         if status == psutil.STATUS_ZOMBIE:
-            raise Ended(EXITED, step)
+            raise ProcessEnded(EXITED, step)
         if deadline < math.inf and used == before and status not in _BUSY:
             idle += pause
         if used > deadline:

@@ -14,21 +14,21 @@ MAX_GIVEN_LINES = 2000  # a longer cell is the student's own, and is not compare
 QUESTION_HEADING = re.compile(r"\s*#+ *(Question \d+)\b")
 
 
-class Question(TypedDict):
+class QuestionText(TypedDict):
     title: str
     prompt: str
 
 
-class Wording(TypedDict):
+class ReleasedText(TypedDict):
     """One version of a lab as it was handed out. A text is kept as the digests of its lines."""
 
-    questions: dict[str, Question]  # by grade id
+    questions: dict[str, QuestionText]  # by grade id
     prose: list[str]
     code: list[str]
 
 
 @dataclass(frozen=True)
-class Reading:
+class StudentCell:
     """What one cell of a student's notebook is."""
 
     cell: Cell
@@ -40,7 +40,7 @@ class Reading:
 
 @dataclass(frozen=True)
 class Written:
-    readings: list[Reading]  # one for each cell
+    student_cells: list[StudentCell]  # one for each cell
     questions: list[str]  # grade ids
 
     @cached_property
@@ -51,26 +51,28 @@ class Written:
         }
 
     @property
-    def loose(self) -> list[Reading]:
+    def loose(self) -> list[StudentCell]:
         """Prose of the student's own that is under no question."""
-        prose = (each for each in self.readings if each.cell.kind != "code")
+        prose = (each for each in self.student_cells if each.cell.kind != "code")
         return [each for each in prose if each.added and not each.question]
 
-    def parts(self, question: str) -> list[Reading]:
+    def parts(self, question: str) -> list[StudentCell]:
         """The cells that make up an answer. One that was duplicated counts once."""
-        parts = (each for each in self.readings if each.question == question and each.added)
+        parts = (each for each in self.student_cells if each.question == question and each.added)
         return list({each.added: each for each in parts}.values())
 
 
-def describe(release: Sequence[Cell], questions: Collection[str]) -> Wording:
+def describe(release: Sequence[Cell], questions: Collection[str]) -> ReleasedText:
     """All that `find_written` needs to know of a released notebook, as plain JSON values."""
-    wording = Wording(questions={}, prose=[], code=[])
+    wording = ReleasedText(questions={}, prose=[], code=[])
     above = ""
     for cell in release:
         if cell.grade_id in questions:
             heading = QUESTION_HEADING.match(above)
             title = heading[1] if heading else cell.grade_id
-            wording["questions"][cell.grade_id] = Question(title=title, prompt=line_digests(above))
+            wording["questions"][cell.grade_id] = QuestionText(
+                title=title, prompt=line_digests(above)
+            )
             above = ""
         elif cell.kind == "code":
             wording["code"].append(line_digests(cell.source))
@@ -80,7 +82,7 @@ def describe(release: Sequence[Cell], questions: Collection[str]) -> Wording:
     return wording
 
 
-def find_written(cells: Sequence[Cell], versions: Sequence[Wording]) -> Written:
+def find_written(cells: Sequence[Cell], versions: Sequence[ReleasedText]) -> Written:
     """`versions` are all that a student may have been given, with today's first."""
     questions = versions[0]["questions"]
     asked = [
@@ -94,12 +96,12 @@ def find_written(cells: Sequence[Cell], versions: Sequence[Wording]) -> Written:
     prose = dict.fromkeys(text for version in versions for text in version["prose"])
     code = dict.fromkeys(text for version in versions for text in version["code"])
 
-    readings, current = [], ""
+    student_cells, current = [], ""
     for cell in cells:
         text = cell.source.replace(TEXT_STUB, "").strip()
         if cell.grade_id in questions:
             current = cell.grade_id
-            readings.append(Reading(cell, "own", current, text))
+            student_cells.append(StudentCell(cell, "own", current, text))
             continue
         original = _original(text, code if cell.kind == "code" else prose)
         heading = (
@@ -112,12 +114,14 @@ def find_written(cells: Sequence[Cell], versions: Sequence[Wording]) -> Written:
         elif original or cell.grade_id:
             current = ""
         if not original:
-            readings.append(Reading(cell, "own", current, text))
+            student_cells.append(StudentCell(cell, "own", current, text))
         elif original == line_digests(text):
-            readings.append(Reading(cell, "given", current, ""))
+            student_cells.append(StudentCell(cell, "given", current, ""))
         else:
-            readings.append(Reading(cell, "edited", current, _without(original, text), original))
-    return Written(readings, list(questions))
+            student_cells.append(
+                StudentCell(cell, "edited", current, _without(original, text), original)
+            )
+    return Written(student_cells, list(questions))
 
 
 def _original(text: str, given: Collection[str]) -> str:

@@ -16,8 +16,8 @@ from course_lib.checks.probing.plain_values import as_numbers, same, to_plain
 ERROR = "error"
 
 
-class Spot(NamedTuple):
-    """One fact of one case."""
+class Mismatch(NamedTuple):
+    """Names one fact of one case, in which an answer differs from what was expected."""
 
     case: int
     fact: str
@@ -87,28 +87,28 @@ class Comparison:
         )
 
     @cached_property
-    def wrong(self) -> list[Spot]:
+    def wrong(self) -> list[Mismatch]:
         """The facts that differ from the expected ones, by case and then by clause."""
         return list(self.unlike(self.expected))
 
-    def unlike(self, others: Sequence[Facts]) -> Iterator[Spot]:
-        return spots_between(self.exercise, self.cases, self.got, others)
+    def unlike(self, others: Sequence[Facts]) -> Iterator[Mismatch]:
+        return mismatches_between(self.exercise, self.cases, self.got, others)
 
-    def wrong_in(self, clause: Clause) -> list[Spot]:
+    def wrong_in(self, clause: Clause) -> list[Mismatch]:
         return [s for s in self.wrong if s.fact in clause.facts and self.kind(s) in clause.kinds]
 
-    def kind(self, spot: Spot) -> str:
-        return self.cases[spot.case].kind
+    def kind(self, mismatch: Mismatch) -> str:
+        return self.cases[mismatch.case].kind
 
-    def value(self, spot: Spot) -> Any:
-        return self.got[spot.case].get(spot.fact, UNREADABLE)
+    def value(self, mismatch: Mismatch) -> Any:
+        return self.got[mismatch.case].get(mismatch.fact, UNREADABLE)
 
-    def wanted(self, spot: Spot) -> Any:
-        return self.expected[spot.case][spot.fact]
+    def wanted(self, mismatch: Mismatch) -> Any:
+        return self.expected[mismatch.case][mismatch.fact]
 
-    def was_seen(self, spot: Spot) -> bool:
+    def was_seen(self, mismatch: Mismatch) -> bool:
         """Whether this fact was observed at all. An error or an unreadable result prevents that."""
-        return self.value(spot) != UNREADABLE
+        return self.value(mismatch) != UNREADABLE
 
     @cached_property
     def errors(self) -> dict[int, dict[str, str]]:
@@ -116,10 +116,10 @@ class Comparison:
         return {n: seen["error"] for n, seen in enumerate(self.observations) if "error" in seen}
 
 
-def spots_between(
+def mismatches_between(
     exercise: Exercise, cases: Sequence[Case], one: Sequence[Facts], other: Sequence[Facts]
-) -> Iterator[Spot]:
+) -> Iterator[Mismatch]:
     for number, case in enumerate(cases):
         for fact in tested_facts(exercise, case):
             if not agree(one[number], other[number], fact, case):
-                yield Spot(number, fact)
+                yield Mismatch(number, fact)

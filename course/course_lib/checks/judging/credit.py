@@ -1,10 +1,11 @@
-"""The share of an exercise's points that an answer earns. docs/diagnosis.md states the rule."""
+"""The share of an exercise's points that an answer earns. docs/grading.md states the rule."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from course_lib.checks.judging.clauses import States
-from course_lib.checks.judging.comparison import Comparison, Spot, agree, is_breakdown
+from course_lib.checks.judging.comparison import Comparison, Mismatch, agree, is_breakdown
 from course_lib.checks.probing.calls import RESULT
 from course_lib.checks.probing.exercise import Clause, Facts
 
@@ -28,16 +29,21 @@ NO_SLIPS = Slips()
 def slips_among(answer: Comparison, mistakes: Sequence[Sequence[Facts]]) -> Slips:
     """`mistakes` holds what each of some catalogued mistakes shows on the same cases."""
 
-    def explained_by(test: Callable[[Spot, Facts], bool]) -> set[Spot]:
-        return {spot for spot in answer.wrong for facts in mistakes if test(spot, facts[spot.case])}
+    def explained_by(test: Callable[[Mismatch, Facts], bool]) -> set[Mismatch]:
+        return {
+            mismatch
+            for mismatch in answer.wrong
+            for facts in mistakes
+            if test(mismatch, facts[mismatch.case])
+        }
 
     alike = explained_by(
         lambda s, facts: agree(answer.got[s.case], facts, s.fact, answer.cases[s.case])
     )
-    explained = {spot for spot in alike if answer.was_seen(spot)}
+    explained = {mismatch for mismatch in alike if answer.was_seen(mismatch)}
     # Any code can crash, so errors are put down to a mistake only if the main result bears it out.
     if explained.issuperset(answer.wrong_in(answer.exercise.main_clause)):
-        explained = alike | explained_by(lambda spot, facts: is_breakdown(facts, spot.fact))
+        explained = alike | explained_by(lambda mismatch, facts: is_breakdown(facts, mismatch.fact))
     clauses = (c for c in answer.exercise.clauses if explained.issuperset(answer.wrong_in(c)))
     return Slips(len(mistakes), frozenset(clauses))
 
@@ -53,29 +59,40 @@ def credit(
         reason = "No points yet: a ✓ counts only in a real attempt at the main result."
         return 0.0, reason if any(states.values()) else ""
 
-    def cost(clause: Clause) -> float:
-        if _is_grave(comparison, clause, states[clause]):
-            return GRAVE
-        weight = clause.weight / sum(each.weight for each in states)
-        return min(max(weight, MAIN if clause.core else MINOR), GRAVE)
+    # A located mistake is charged once, at the dearest clause that it could have broken.
+    explained = [_cost(comparison, states, clause) for clause in unmet if clause in slips.clauses]
+    costs = sorted(explained, reverse=True)[: slips.count]
+    if costs:
+        costs += [MINOR] * (slips.count - len(costs))
+    costs += _unlocated_costs(comparison, states, [c for c in unmet if c not in slips.clauses])
+    share = round(max(1 - (sum(costs) or MINOR), ATTEMPT), 9)
+    return share, _reason(comparison, states, is_charged_once=len(explained) > slips.count)
 
-    located = sorted((cost(c) for c in unmet if c in slips.clauses), reverse=True)
-    costs = [*located, *[MINOR] * slips.count][: slips.count if located else 0]
-    others = [clause for clause in unmet if clause not in slips.clauses]
-    broken = [clause for clause in others if states[clause] is False]
+
+def _cost(comparison: Comparison, states: States, clause: Clause) -> float:
+    """What breaking one clause costs, as a share of the points."""
+    if _is_grave(comparison, clause, states[clause]):
+        return GRAVE
+    weight = clause.weight / sum(each.weight for each in states)
+    return min(max(weight, MAIN if clause.core else MINOR), GRAVE)
+
+
+def _unlocated_costs(comparison: Comparison, states: States, unmet: list[Clause]) -> list[float]:
+    """One cost for a wrong main result, one for each other broken clause, and one for errors."""
+    cost, costs = partial(_cost, comparison, states), []
+    broken = [clause for clause in unmet if states[clause] is False]
     if main := [clause for clause in broken if clause.core]:
-        wrong = {spot.case for clause in main for spot in comparison.wrong_in(clause)}
-        costs.append(max(*map(cost, main), len(wrong) / len(comparison.cases)))
+        spoilt = {mismatch.case for clause in main for mismatch in comparison.wrong_in(clause)}
+        costs.append(max(*map(cost, main), len(spoilt) / len(comparison.cases)))
         broken = [clause for clause in broken if RESULT not in clause.facts]  # the same fault
     costs += [cost(clause) for clause in broken if not clause.core]
-    if raising := [clause for clause in others if _raises(comparison, clause)]:
+    if raising := [clause for clause in unmet if _raises(comparison, clause)]:
         costs.append(max(map(cost, raising)))
-    share = round(max(1 - (sum(costs) or MINOR), ATTEMPT), 9)
-    return share, _reason(comparison, states, len(located) > slips.count)
+    return costs
 
 
 def _raises(comparison: Comparison, clause: Clause) -> bool:
-    return any(spot.case in comparison.errors for spot in comparison.wrong_in(clause))
+    return any(mismatch.case in comparison.errors for mismatch in comparison.wrong_in(clause))
 
 
 def _is_grave(comparison: Comparison, clause: Clause, met: bool | None) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from course_lib.checks.judging.clauses import clause_states
-from course_lib.checks.judging.comparison import Comparison, Spot
+from course_lib.checks.judging.comparison import Comparison, Mismatch
 from course_lib.checks.judging.credit import NO_SLIPS, Slips, credit
 from course_lib.checks.judging.results import Counterexample, Diagnosis, Result
 from course_lib.checks.probing.calls import RESULT, RETURNS
@@ -49,14 +49,16 @@ def judge(
 
 def _counterexample(public: Comparison) -> Counterexample | None:
     """An example from the first case that ran and went wrong. The small cases come first."""
-    spot = next((spot for spot in public.wrong if spot.case not in public.errors), None)
-    if spot is None:
+    mismatch = next(
+        (mismatch for mismatch in public.wrong if mismatch.case not in public.errors), None
+    )
+    if mismatch is None:
         return None
-    form, result = Spot(spot.case, RETURNS), Spot(spot.case, RESULT)
-    unread = not public.was_seen(spot) or public.value(form) == "None"
-    if form in public.wrong or (unread and RETURNS in public.expected[spot.case]):
-        spot = form  # a wrong type or shape explains all the rest
-    elif result in public.wrong and isinstance(public.wanted(spot), bool):
-        spot = result
-    case = public.cases[spot.case]
-    return Counterexample(case, spot.fact, public.wanted(spot), public.value(spot))
+    form, result = Mismatch(mismatch.case, RETURNS), Mismatch(mismatch.case, RESULT)
+    unread = not public.was_seen(mismatch) or public.value(form) == "None"
+    if form in public.wrong or (unread and RETURNS in public.expected[mismatch.case]):
+        mismatch = form  # a wrong type or shape explains all the rest
+    elif result in public.wrong and isinstance(public.wanted(mismatch), bool):
+        mismatch = result
+    case = public.cases[mismatch.case]
+    return Counterexample(case, mismatch.fact, public.wanted(mismatch), public.value(mismatch))

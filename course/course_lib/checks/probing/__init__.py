@@ -1,6 +1,6 @@
 """Calling an answer and noting what it does. This runs beside the student's code.
 
-An exercise's probe.py imports all that it needs from here. docs/diagnosis.md explains the terms.
+An exercise's probe.py imports all that it needs from here. docs/authoring.md explains the terms.
 """
 
 from course_lib.checks.probing.calls import (

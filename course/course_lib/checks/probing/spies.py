@@ -9,7 +9,7 @@ from course_lib.checks.probing.exercise import Clause
 
 
 @dataclass
-class Sighting:
+class ModelCall:
     tokens: Tensor
     training: bool
     gradients: bool
@@ -27,11 +27,11 @@ class Spy(nn.Module):
         super().__init__()
         self.context = context
         self.dropout = nn.Dropout(0.0)  # a submodule's mode shows that eval() was really called
-        self.sightings: list[Sighting] = Log()
+        self.sightings: list[ModelCall] = Log()
 
     def note(self, tokens: Tensor) -> None:
         training = self.training or self.dropout.training
-        self.sightings.append(Sighting(tokens, training, torch.is_grad_enabled()))
+        self.sightings.append(ModelCall(tokens, training, torch.is_grad_enabled()))
 
     def conduct(self) -> dict[str, str]:
         """How an evaluation treated this model, which came to it in training mode."""

@@ -17,7 +17,7 @@ _CHECKS = re.compile(r"\b(check|summary)\(")
 
 
 @dataclass(frozen=True)
-class Trace:
+class ComparedWork:
     notebook: str  # a digest of its cells, or "" if it holds no work
     written: dict[str, str]
     code: dict[str, str]
@@ -25,13 +25,13 @@ class Trace:
     outputs: dict[str, str]  # a given cell's code -> a digest of its outputs
 
 
-def trace_of(work: Work) -> Trace:
-    code = [each for each in work.prose.readings if each.cell.kind == "code"]
+def compared_work(work: Work) -> ComparedWork:
+    code = [each for each in work.prose.student_cells if each.cell.kind == "code"]
     given = (each.cell for each in code if each.origin == "given")
     shown = {cell.source: _shown(cell) for cell in given if not _CHECKS.search(cell.source)}
     printed = _PRINTED_SEED.findall(" ".join(text for each in code for text in _shown(each.cell)))
     typed = _TYPED_SEED.findall("\n".join(each.cell.source for each in code))
-    return Trace(
+    return ComparedWork(
         notebook=_digest([(c.source, _shown(c)) for c in work.cells]) if work.amount else "",
         written={name: text[:MAX_CHARACTERS] for name, text in work.written.items()},
         code={name: text[:MAX_CHARACTERS] for name, text in work.answers.items()},

@@ -13,7 +13,7 @@ from grader.store.records import Records
 
 
 @dataclass(frozen=True)
-class Item:
+class RubricItem:
     points: float
     text: str
 
@@ -21,7 +21,7 @@ class Item:
 @dataclass
 class Rubric:
     points: float  # the most that the question can get
-    items: dict[str, Item]  # by name
+    items: dict[str, RubricItem]  # by name
 
     def score(self, met: Collection[str], extra: float) -> float:
         total = sum(item.points for name, item in self.items.items() if name in met) + extra
@@ -29,15 +29,15 @@ class Rubric:
 
 
 @dataclass(frozen=True)
-class Judgement:
+class RubricMark:
     met: list[str]  # the names of rubric items, sorted
     extra: float  # points beside the items'; all of them, for a mark typed in formgrader
     comment: str
 
 
 @dataclass(frozen=True)
-class Record:
-    """A judgement of one answer, as it was merged."""
+class MergedMark:
+    """The rubric mark of one answer, as it was merged from a marker's file."""
 
     met: list[str]
     extra: float
@@ -56,21 +56,21 @@ class Record:
         return self.score is not None and self.score == cell.typed
 
 
-_RUBRIC_MARKS = Records("rubric", Record)  # by student, question and answer
+_RUBRIC_MARKS = Records("rubric", MergedMark)  # by student, question and answer
 _ITEM_EDITS = Records("rubric-edits", dict)  # by question
 
 
-class Judgements:
+class RubricMarks:
     """The rubric marks of one lab. Nothing here commits."""
 
     def __init__(self, ledger: Ledger) -> None:
         self.ledger = ledger
 
-    def record(self, student: str, question: str, cell: CellMark) -> Record | None:
+    def record(self, student: str, question: str, cell: CellMark) -> MergedMark | None:
         key = json.dumps([student, question, cell.answer], ensure_ascii=False)
         return _RUBRIC_MARKS.get(self.ledger.gradebook, self.ledger.lab, key)
 
-    def give(self, student: str, question: str, cell: CellMark, record: Record) -> None:
+    def give(self, student: str, question: str, cell: CellMark, record: MergedMark) -> None:
         self.ledger.give_mark(student, question, cell.answer, record.score, record.comment)
         key = json.dumps([student, question, cell.answer], ensure_ascii=False)
         _RUBRIC_MARKS.put(self.ledger.gradebook, self.ledger.lab, key, record)
@@ -91,8 +91,8 @@ class Judgements:
             if record.score in (None, score) or only not in (None, student):
                 continue
             submission = find_submission(gradebook, lab, student)
-            if submission and (basis := self.ledger.basis(submission)):
-                cell = self.ledger.cells(submission, basis)[name]
+            if submission and (graded_version := self.ledger.graded_version(submission)):
+                cell = self.ledger.cells(submission, graded_version)[name]
                 if cell.answer == answer and record.explains(cell):
                     self.give(
                         student, name, cell, replace(record, score=score, comment=cell.comment)
@@ -101,11 +101,11 @@ class Judgements:
         return moved
 
 
-def standing(record: Record | None, cell: CellMark) -> Judgement | None:
+def current_mark(record: MergedMark | None, cell: CellMark) -> RubricMark | None:
     """The mark that a person has given, with its items if it came from a marking page."""
     if record and record.explains(cell):
-        return Judgement(record.met, record.extra, cell.comment)
-    return None if cell.typed is None else Judgement([], cell.typed, cell.comment)
+        return RubricMark(record.met, record.extra, cell.comment)
+    return None if cell.typed is None else RubricMark([], cell.typed, cell.comment)
 
 
 def refuse_lost_items(gradebook: Gradebook, lab: str, rubrics: Mapping[str, Rubric]) -> None:
@@ -119,7 +119,7 @@ def refuse_lost_items(gradebook: Gradebook, lab: str, rubrics: Mapping[str, Rubr
 
 def _records(
     gradebook: Gradebook, lab: str, questions: Collection[str]
-) -> Iterator[tuple[list[str], Record]]:
+) -> Iterator[tuple[list[str], MergedMark]]:
     """The stored rubric marks of these questions, each with its student, question and answer."""
     for key, record in _RUBRIC_MARKS.all(gradebook, lab).items():
         if (place := json.loads(key))[1] in questions:

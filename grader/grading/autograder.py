@@ -8,8 +8,8 @@ from course_lib.checks.finding.answers import grade_notebook
 from course_lib.checks.finding.notebook_file import Cell
 from course_lib.checks.judging.results import Result
 from course_lib.checks.lab_checks import known_labs
+from course_lib.checks.messages.panels import as_text
 from course_lib.checks.probing.observations import says_out_of_memory
-from course_lib.checks.wording.panels import as_text
 from course_lib.errors import CourseError
 from grader.authoring.labs import Lab
 from grader.authoring.self_checks import answer_key, check_for_grading
@@ -20,7 +20,7 @@ from grader.sandbox.pool import Sandbox, SandboxPool
 from grader.store.folders import secret_seed
 
 
-class Examiner:
+class Autograder:
     def __init__(self, lab: Lab, pool: SandboxPool) -> None:
         """Grades the key itself, the way that a student is graded, before anyone else."""
         self.pool, self.tests = pool, {name: hidden_test(lab, name) for name in lab.answers}

@@ -26,21 +26,21 @@ class EarlierMark:
     extra_credit: float | None
     comment: str | None
 
-    def holds_for(self, basis: "Basis") -> bool:
+    def holds_for(self, graded_version: "GradedVersion") -> bool:
         """Whether this mark is for the answer in that version.
 
         The same files are the same answer.
         """
-        if self.files == basis.files:
+        if self.files == graded_version.files:
             return True
-        answer = basis.answers[self.cell]
+        answer = graded_version.answers[self.cell]
         # Under the same tests, another share shows that a helper in another cell has changed.
-        behaves_alike = self.share == answer.share or self.tests != basis.tests
+        behaves_alike = self.share == answer.share or self.tests != graded_version.tests
         return self.answer == answer.digest and behaves_alike
 
 
 @dataclass
-class Basis:
+class GradedVersion:
     attempt: int
     files: str  # their digest
     tests: str

@@ -44,7 +44,7 @@ def renamed(code, chance):
     return ast.unparse(tree)
 
 
-def dressed(code, chance):
+def with_cosmetic_changes(code, chance):
     code = renamed(code, chance)
     lines = code.splitlines()
     functions = [node for node in ast.parse(code).body if isinstance(node, ast.FunctionDef)]
@@ -58,9 +58,9 @@ def dressed(code, chance):
 
 
 @pytest.mark.parametrize("seed", seeds(40, quick=10))
-def test_dress_changes_nothing(seed):
+def test_cosmetic_changes_change_nothing(seed):
     chance = random.Random(seed)
     answer = chance.choice(WRONG)
     bare = graded(answer["exercise"], answer["code"])
-    result = graded(answer["exercise"], dressed(answer["code"], chance))
+    result = graded(answer["exercise"], with_cosmetic_changes(answer["code"], chance))
     assert (result.share, list(result.mistakes)) == (bare.share, list(bare.mistakes))

@@ -24,7 +24,7 @@ MAX_USES = 3
 
 
 @dataclass(frozen=True)
-class Use:
+class PlaceholderUse:
     typed: str  # what the student wrote, such as tokenizer.vocab_size
     origin: str  # a package, or NOT_RUN
     line: str
@@ -48,12 +48,12 @@ class Use:
         )
 
 
-class Witness:
+class PlaceholderLog:
     """Notes the uses of placeholders by the code whose globals are `namespace`."""
 
     def __init__(self, namespace: dict[str, Any]) -> None:
         self.namespace, self.count, self.last_origin = namespace, 0, NOT_RUN
-        self.uses: list[Use] | None = None  # a list only while an answer is being probed
+        self.uses: list[PlaceholderUse] | None = None  # a list only while an answer is being probed
 
     def note(self, origin: str) -> None:
         self.count, self.last_origin = self.count + 1, origin
@@ -67,7 +67,7 @@ class Witness:
         reads = (read for frame in own for read in self._placeholders_read(frame))
         name, line = next(reads, (origin, ""))
         typed = re.search(rf"\b{re.escape(name)}(\.\w+)*", line)
-        use = Use(typed[0] if typed else name, origin, line[:300])
+        use = PlaceholderUse(typed[0] if typed else name, origin, line[:300])
         if use not in self.uses:
             self.uses.append(use)
 
@@ -77,7 +77,7 @@ class Witness:
         for step in reversed(steps):
             is_global = step.opname == "LOAD_GLOBAL"
             is_import = step.opname == "IMPORT_NAME" and step.argval.split(".")[0] not in AVAILABLE
-            if is_import or (is_global and type(self.namespace.get(step.argval)) is Unavailable):
+            if is_import or (is_global and type(self.namespace.get(step.argval)) is Placeholder):
                 line = _line(frame.f_code, step.positions and step.positions.lineno)
                 yield step.argval.split(".")[0], line
 
@@ -86,24 +86,24 @@ def _line(code: CodeType, number: int | None) -> str:
     return linecache.getline(code.co_filename, number or 0).strip()
 
 
-class Unavailable:
-    __slots__ = ("_origin", "_witness")
+class Placeholder:
+    __slots__ = ("_origin", "_placeholder_log")
     _origin: str
-    _witness: Witness
+    _placeholder_log: PlaceholderLog
 
-    def __init__(self, origin: str, witness: Witness) -> None:
+    def __init__(self, origin: str, placeholder_log: PlaceholderLog) -> None:
         object.__setattr__(self, "_origin", origin)
-        object.__setattr__(self, "_witness", witness)
+        object.__setattr__(self, "_placeholder_log", placeholder_log)
 
-    def _absorb(self, *_: Any, **__: Any) -> "Unavailable":
-        self._witness.note(self._origin)
+    def _absorb(self, *_: Any, **__: Any) -> "Placeholder":
+        self._placeholder_log.note(self._origin)
         return self
 
     def _refuse(self, *_: Any) -> NoReturn:
         self._absorb()
         raise TypeError(f"this value comes from {self._origin}")
 
-    def __getattr__(self, name: str) -> "Unavailable":
+    def __getattr__(self, name: str) -> "Placeholder":
         self._absorb()
         if name.startswith("__"):  # or it would pass for an array, a wrapper and much else
             raise AttributeError(name)
@@ -134,8 +134,8 @@ class Unavailable:
 _BINARY = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul", "or", "and")
 _OTHERS = ("call", "getitem", "setitem", "setattr", "enter", "neg", "abs", "round", "invert")
 for _name in (*_BINARY, *(f"r{name}" for name in _BINARY), *_OTHERS, "lt", "le", "gt", "ge"):
-    setattr(Unavailable, f"__{_name}__", Unavailable._absorb)
+    setattr(Placeholder, f"__{_name}__", Placeholder._absorb)
 
 
-def origin_of(placeholder: Unavailable) -> str:
+def origin_of(placeholder: Placeholder) -> str:
     return placeholder._origin

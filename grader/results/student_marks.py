@@ -1,29 +1,31 @@
-"""Marks by person. `marks.py` has them by submission, which partners share."""
+"""Marks by student. `marks.py` has them by submission, which partners share."""
 
 import shutil
 from dataclasses import dataclass, replace
 
 from grader.course import folder_of
-from grader.grading.seats import Seat
+from grader.grading.enrollments import Enrollment
 from grader.results.marks import LabMarks, Mark, Status
 from grader.store.folders import files_in
 
 
 @dataclass(frozen=True)
-class Standing:
-    seat: Seat
+class StudentMark:
+    enrollment: Enrollment
     mark: Mark  # under the person's own id and name
 
 
-def standings(marks: LabMarks) -> list[Standing]:
+def student_marks(marks: LabMarks) -> list[StudentMark]:
     result = []
-    for seat in marks.seats:
-        if seat.excused or not seat.work:
-            mark = Mark("", "", Status.EXCUSED if seat.excused else Status.NOT_SUBMITTED)
+    for enrollment in marks.enrollments:
+        if enrollment.excused or not enrollment.work:
+            mark = Mark("", "", Status.EXCUSED if enrollment.excused else Status.NOT_SUBMITTED)
         else:
-            mark = marks.of(seat.work)
-            mark = replace(mark, notes=mark.notes + _uncounted(marks, seat.work))
-        result.append(Standing(seat, replace(mark, student=seat.student, name=seat.name)))
+            mark = marks.of(enrollment.work)
+            mark = replace(mark, notes=mark.notes + _uncounted(marks, enrollment.work))
+        result.append(
+            StudentMark(enrollment, replace(mark, student=enrollment.student, name=enrollment.name))
+        )
     return result
 
 

@@ -1,4 +1,4 @@
-"""Each person's place in one lab: what they handed in, and which submission counts for them.
+"""Each student's enrollment in one lab: what they handed in, and which submission counts.
 
 A submission keeps the id that it was imported under. That may be a person's, a group's, or a
 number that Moodle or anonymous grading made up for one lab. Only here is it tied to people.
@@ -17,7 +17,7 @@ from grader.store.view import student_names
 
 
 @dataclass
-class Seat:
+class Enrollment:
     student: str
     name: str
     placed: bool = True  # False: a submission that nobody on the roster is known to stand behind
@@ -36,57 +36,69 @@ class Seat:
         return f"{self.student} ({self.name})" if self.name else self.student
 
 
-def seats_of(store: Store, lab: str) -> list[Seat]:
+def enrollments_of(store: Store, lab: str) -> list[Enrollment]:
     roster, names, attempts = store.roster, student_names(store.gradebook), store.attempts(lab)
     origins = {submission: history.origins for submission, history in attempts.histories.items()}
     enrolled = _enrolled(roster, lab)
     everyone = enrolled or _without_roster(store, names, set(origins))
-    seats = {student: Seat(student, name) for student, name in everyone.items()}
+    enrollments = {student: Enrollment(student, name) for student, name in everyone.items()}
     strangers = []
     for submission, owners in owners_of(roster, lab, origins).items():
         if not enrolled and origins[submission][0].source == CANVAS:
             owners = _canvas_users(submission, origins[submission][0])
         for owner in owners:
-            seats.setdefault(owner, Seat(owner, names.get(owner, ""))).own.append(submission)
+            enrollments.setdefault(owner, Enrollment(owner, names.get(owner, ""))).own.append(
+                submission
+            )
         if not owners:
             name = names.get(submission) or origins[submission][0].name
-            strangers.append(Seat(submission, name, not enrolled, [submission]))
+            strangers.append(Enrollment(submission, name, not enrolled, [submission]))
 
     def recency(submission: str) -> tuple[float, int]:
         return attempts[submission].counting.arrived, origins[submission][0].upload
 
-    in_order = sorted([*seats.values(), *strangers], key=lambda seat: seat.student)
+    in_order = sorted(
+        [*enrollments.values(), *strangers], key=lambda enrollment: enrollment.student
+    )
     excused = {student for student, allowance in store.allowances(lab).items() if allowance.excused}
-    for seat in in_order:
-        seat.former = roster.people[seat.student].former if seat.student in roster.people else []
-        seat.work = max(seat.own, key=recency, default="")
-        seat.excused = bool(seat.ids & excused)
+    for enrollment in in_order:
+        enrollment.former = (
+            roster.people[enrollment.student].former if enrollment.student in roster.people else []
+        )
+        enrollment.work = max(enrollment.own, key=recency, default="")
+        enrollment.excused = bool(enrollment.ids & excused)
     _share_work(in_order, roster.teams.get(lab, []))
     return in_order
 
 
-def find_seat(seats: list[Seat], roster: Roster, given: str) -> Seat:
+def find_enrollment(enrollments: list[Enrollment], roster: Roster, given: str) -> Enrollment:
     """Finds a student by any of their ids, their submission's id, or their name in any order."""
     on_roster = roster.known_as(given)
     found = (
-        [seat for seat in seats if given == seat.student]
-        or [seat for seat in seats if given in seat.own]
-        or [seat for seat in seats if seat.student in on_roster]
-        or [seat for seat in seats if sorted(words(given)) == sorted(words(seat.name)) != []]
+        [enrollment for enrollment in enrollments if given == enrollment.student]
+        or [enrollment for enrollment in enrollments if given in enrollment.own]
+        or [enrollment for enrollment in enrollments if enrollment.student in on_roster]
+        or [
+            enrollment
+            for enrollment in enrollments
+            if sorted(words(given)) == sorted(words(enrollment.name)) != []
+        ]
     )
     if len(found) > 1:
-        raise CourseError(f"{given!r} could be {' or '.join(seat.who for seat in found)}.")
+        raise CourseError(
+            f"{given!r} could be {' or '.join(enrollment.who for enrollment in found)}."
+        )
     if not found:
         advice = "Give their id." if roster.people else "Add the class with `lmgrader roster`."
         raise CourseError(f"No student is known as {given!r}. {advice}")
     return found[0]
 
 
-def teams_by_work(seats: list[Seat]) -> dict[str, list[Seat]]:
+def teams_by_work(enrollments: list[Enrollment]) -> dict[str, list[Enrollment]]:
     teams = defaultdict(list)
-    for seat in seats:
-        if seat.work:
-            teams[seat.work].append(seat)
+    for enrollment in enrollments:
+        if enrollment.work:
+            teams[enrollment.work].append(enrollment)
     return dict(teams)
 
 
@@ -143,9 +155,11 @@ def _canvas_users(submission: str, origin: Origin) -> list[str]:
     return sorted(user for user in {submission, origin.number} if user.isdecimal())
 
 
-def _share_work(seats: list[Seat], teams: list[list[str]]) -> None:
+def _share_work(enrollments: list[Enrollment], teams: list[list[str]]) -> None:
     """The work of the first member who has handed any in counts for the whole team."""
-    by_id = {id_: seat for seat in seats for id_ in seat.ids} | {s.student: s for s in seats}
+    by_id = {id_: enrollment for enrollment in enrollments for id_ in enrollment.ids} | {
+        s.student: s for s in enrollments
+    }
     for team in teams:
         members = [by_id[member] for member in team if member in by_id]
         work = next((member.work for member in members if member.work), "")
