@@ -19,6 +19,9 @@ CELLS = {
     "lab1": ["import math", "robot_text()", "def new_model", "window_floor", "history = fit_gpt("]
     + ["temperature_slider(model"],
     "lab4": ["import math", "def my_router(", "rho_slider(random_logits"],
+    "lab8": ["import math", "N_EXPERTS = ", "def cut_into_experts", "def cut(", "def expert_means"]
+    + ["def expert_contributions", "def calibrate_layer", "def null_rule", "def run_experts"]
+    + ["class SparseMLP", "def sparse_gpt2", "budget_explorer(real"],
 }
 # The page's own clock leaves out the time that it takes to drive the browser.
 STOPWATCH = """cell => {

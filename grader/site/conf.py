@@ -18,7 +18,7 @@ suppress_warnings = ["myst.header", "misc.highlighting_failure"]
 html_theme = "furo"
 html_static_path = ["../templates/site"]
 html_css_files = ["course.css"]
-html_js_files = ["scrolling.js"]
+html_js_files = ["accessibility.js"]
 html_copy_source = html_show_copyright = html_use_index = html_scaled_image_link = False
 html_show_search_summary = False  # it fetches each page, which a browser forbids in a folder
 html_math_renderer = "mathml"

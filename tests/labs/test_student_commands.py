@@ -52,4 +52,4 @@ def test_nbgraders_validate_button_still_tells_right_from_wrong(tmp_path):
 def test_torch_loads_only_after_its_threads_are_told_to_sleep(tmp_path, monkeypatch):
     monkeypatch.delenv("OMP_WAIT_POLICY", raising=False)
     said = run_installed("lmcourse", "train", "--help", cwd=tmp_path, OMP_DISPLAY_ENV="verbose")
-    assert "GOMP_SPINCOUNT = '3000'" in said
+    assert "GOMP_SPINCOUNT = '1000'" in said

@@ -10,7 +10,7 @@ from course_lib.checks.probing.calls import RESULT, RETURNS
 
 ONLY_HIDDEN = "It is right on the self-check's inputs, but not on others of the same kind."
 ELSEWHERE = "On other inputs it runs, but its result is wrong."
-ON_TRUST = "(Counted as met: it can be tested exactly only once the rest is right.)"
+ON_TRUST = "(Assumed for now: the rest must be right first.)"
 
 
 def is_unwritten(name: str, public: Comparison) -> bool:
