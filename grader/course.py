@@ -40,7 +40,7 @@ def open_course() -> Course:
 
 
 def folder_of(course: CourseDirectory, step: str, lab: str, student: str = ".") -> Path:
-    """`step` is "source", "release", "submitted", "autograded" and so on."""
+    """A lab's folder in one of nbgrader's steps: "source", "release", "submitted" and so on."""
     return Path(course.format_path(getattr(course, f"{step}_directory"), student, lab))
 
 

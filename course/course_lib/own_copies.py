@@ -21,7 +21,7 @@ def course_folder() -> Path:
 
 
 def find_notebook(name: str) -> Path:
-    """`name` is a file, or a lab such as lab1."""
+    """Finds a student's notebook from a file's name, or a lab's such as lab1."""
     here = Path.cwd()
     folders = [here, *(folder / OWN_COPIES for folder in (here, *here.parents))]
     folders.append(Path(os.environ.get("JUPYTER_SERVER_ROOT", here)))

@@ -54,7 +54,7 @@ class _Draft:
 
 
 def build(course: Course, say: Callable[[str], None] = print, only: str = "*") -> None:
-    """Everything that can refuse the change runs before anything is written."""
+    """Builds the labs. Every check that can refuse the change runs before anything is written."""
     with _drafts(course, only) as drafts, ExitStack() as held:
         for draft in drafts:
             held.enter_context(lab_lock(course.directory, draft.name))

@@ -30,7 +30,10 @@ class Lab:
 
     @property
     def exercises(self) -> Path:
-        """A course made by release 0.1.0 has none of its own until it is upgraded."""
+        """The folder of probes.
+
+        A course of release 0.1.0 uses the package's until it is upgraded.
+        """
         own = self.root / "exercises"
         return own if own.is_dir() else SHIPPED / "exercises"
 

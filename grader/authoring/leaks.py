@@ -41,7 +41,7 @@ def refuse_stray_files(course: CourseDirectory, name: str) -> None:
 
 
 def refuse_open_model_answers(lab: Lab) -> None:
-    """A model answer is taken out of the release only if its cell has the right type."""
+    """Refuses a model answer in a cell of the wrong type, which nbgrader would hand out."""
     cells = read_notebook(lab.source).cells
     for number, cell in enumerate(cells, 1):
         is_answer = grade_id(cell) in lab.questions
@@ -64,7 +64,7 @@ def _is_heading(cell: NotebookNode) -> bool:
 
 
 def refuse_open_solutions(lab: Lab, release: Path) -> None:
-    """`release` is the lab's generated folder."""
+    """Refuses a lab whose generated folder, `release`, holds an exercise's answer."""
     cells = read_notebook(release / lab.source.name).cells
     _refuse_files_of_answers(lab, "".join(cell.source for cell in cells), release)
     refuse_answers_in(lab, cells, list(_texts(lab, cells, release)))

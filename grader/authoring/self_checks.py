@@ -78,7 +78,7 @@ def require_current(lab: Lab) -> None:
 
 
 def with_index(lab: Lab, files: dict[str, str]) -> dict[str, str]:
-    """The index describes the lab's release, so that must be in place."""
+    """Adds the index to a lab's self-checks. The lab's release must already be written."""
     index = {
         "note": GENERATED,
         "format": FORMAT,

@@ -46,7 +46,7 @@ class ShippedRecord:
 
 
 def digest(content: bytes) -> str:
-    """An editor's line endings and byte-order mark are not edits."""
+    """A digest that ignores line endings and a byte-order mark, which editors change unasked."""
     lines = content.removeprefix(b"\xef\xbb\xbf").strip().splitlines()
     return hashlib.sha256(b"\n".join(lines)).hexdigest()[:12]
 

@@ -107,7 +107,7 @@ class _Planner:
                 self.upgrade.changes.append(f"Remove {path}")
 
     def _edited_exercises(self) -> set[str]:
-        """An exercise's answer, probe and catalogue must agree, so they are kept together."""
+        """The exercises whose answer, probe or catalogue was edited. All three are then kept."""
         edited = {
             _exercise_of(path)
             for path, now in self.now.files.items()
@@ -184,7 +184,7 @@ class _Planner:
             self._rewrite(path, notebook, changes)
 
     def _update_own_lab(self, path: str, shipped: Collection[str]) -> None:
-        """A lab of the instructor's own may import from the library too."""
+        """Corrects the imports of a lab that the instructor wrote."""
         if path not in shipped:
             notebook = read_notebook(self.root / path)
             if changes := _follow_the_library(path, notebook):

@@ -57,7 +57,7 @@ def lock_for_writing(gradebook: Gradebook) -> None:
 
 @contextmanager
 def transaction(gradebook: Gradebook) -> Iterator[None]:
-    """What the block writes is saved together, or not at all."""
+    """Saves all that the block writes together, or none of it."""
     try:
         lock_for_writing(gradebook)
         yield

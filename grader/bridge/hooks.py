@@ -43,7 +43,7 @@ def wrap(owner: type, method: str, wrapper: Callable[..., Any]) -> None:
 
 
 def guard_exchange(command: str, guard: Callable[[Any, Callable[[], None]], None]) -> None:
-    """`guard(step, copy_files)` runs in place of the copying, whichever exchange the site has."""
+    """Has any exchange call `guard(step, copy_files)` in place of copying the files itself."""
 
     def guarded(step: Any, copy_files: Callable[[], None]) -> None:
         with refusing(step.log, ExchangeError):
@@ -104,14 +104,14 @@ def refusing(log: Logger, refusal: type[Exception]) -> Iterator[None]:
 
 
 def nothing_done(step: Any, why: str) -> None:
-    """A command only says so. A button fails, because formgrader would call it a success."""
+    """Reports that there was nothing to do. A button fails, or formgrader would show success."""
     if isinstance(step.parent, api.NbGraderAPI):
         raise CourseError(why)
     step.log.warning("%s", why)
 
 
 def course_of(step: Any) -> Course:
-    """`step` is a converter, an exchange command, or a part of formgrader."""
+    """The course of one of nbgrader's converters, exchange commands or formgrader handlers."""
     return Course(step.coursedir, step.config)
 
 

@@ -40,7 +40,10 @@ def refuse_losses(gradebook: api.Gradebook, name: str, notebooks: Notebooks, is_
 
 
 def register(gradebook: api.Gradebook, name: str, notebooks: Notebooks, kernelspec: str) -> None:
-    """A `kernelspec` that is not empty takes the place of the notebooks' own."""
+    """Enters the notebooks' cells in the gradebook.
+
+    A `kernelspec`, if given, replaces their own.
+    """
     session = gradebook.db
     assignment = _find(gradebook, name) or api.Assignment(name, course_id=gradebook.course_id)
     session.add(assignment)

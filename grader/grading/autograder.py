@@ -39,7 +39,10 @@ class Autograder:
             _require_pass(result, "itself, when run in the sandbox")
 
     def read(self, folder: Path) -> Work:
-        """Raises CourseError, with the cause, if nothing in the folder can be graded."""
+        """Reads a submission.
+
+        Raises CourseError, with the cause, if nothing in it can be graded.
+        """
         return self.reader.read(folder)
 
     def start(self, work: Work) -> Callable[[], dict[str, Result]]:

@@ -28,7 +28,7 @@ class Enrollment:
 
     @property
     def ids(self) -> set[str]:
-        """A decision about them may date from before the roster gave them their id."""
+        """All ids under which an extension or another decision about this student may be stored."""
         return {self.student, *self.own, *self.former}
 
     @property
@@ -156,7 +156,7 @@ def _canvas_users(submission: str, origin: Origin) -> list[str]:
 
 
 def _share_work(enrollments: list[Enrollment], teams: list[list[str]]) -> None:
-    """The work of the first member who has handed any in counts for the whole team."""
+    """Gives each team the work of its first member who has handed any in."""
     by_id = {id_: enrollment for enrollment in enrollments for id_ in enrollment.ids} | {
         s.student: s for s in enrollments
     }

@@ -88,7 +88,7 @@ def enter(
     graded_attempt: GradedAttempt,
     release: NotebookNode,
 ) -> Verdict:
-    """A kill leaves the old state, the new one, or "not graded yet".
+    """Stores the marks and files. A kill leaves the old state, the new, or "not graded yet".
 
     Formgrader never shows one attempt while the gradebook takes marks for another: the old
     notebook goes before the commit, and the new one comes after it.

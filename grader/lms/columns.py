@@ -11,7 +11,7 @@ from grader.results.spreadsheet import is_formula
 
 
 class NoColumn(CourseError):
-    """The sheet has none for this lab."""
+    """The sheet has no column for this lab."""
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ def _find(sheet: Sheet, lab: str, title: str) -> int:
 
 
 def _number(text: str) -> float:
-    """0 if the sheet does not say. 1,000.00 and 100,00 are clear, and 1,000 is not."""
+    """Reads a number such as 1,000.00 or 100,00. A blank is 0, and an unclear 1,000 is refused."""
     try:
         number = float(re.sub(r"[.,\s](?=\d{3}[.,])", "", text).replace(",", ".") or 0)
     except ValueError:

@@ -47,7 +47,7 @@ class Row:
 
 
 def enrol(roster: Roster, sheet: Sheet, lab: str = "") -> list[Row]:
-    """One for each of the sheet's rows. `lab` is the one that a worksheet belongs to."""
+    """Adds a sheet's people to the roster, and returns who each row is. `lab` owns a worksheet."""
     rows = _rows(sheet)
     participants = roster.participants.setdefault(lab, {}) if lab and sheet.is_worksheet else {}
     _recognise([row for row in rows if row.ids], roster, participants)
@@ -96,7 +96,7 @@ class _Index:
                 self.holders.setdefault((kind, comparable(value)), set()).add(student)
 
     def readdressed(self, ids: dict[str, str], taken: set[str]) -> str:
-        """The one person whom no row is, and who had this address, or differs in nothing else."""
+        """Finds the student, otherwise missing from the sheet, whose address has changed."""
         free = {student: p for student, p in self.people.items() if student not in taken}
         found = [student for student, person in free.items() if ids.get(EMAIL) in person.former]
         for student in self.holders.get((NAME, comparable(ids.get(NAME, ""))), set()) & free.keys():

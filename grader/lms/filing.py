@@ -53,8 +53,10 @@ class SubmissionIds:
         return origin.number
 
     def _renamed_by_canvas(self, origin: Origin) -> str:
-        """Canvas shows the same work under another id once anonymity ends, and a group's work
-        under any one member's."""
+        """The id under which this work was imported before, if Canvas has since changed it.
+
+        That happens when anonymity ends. Canvas also shows a group's work under any one member.
+        """
         team = next((team for team in self.teams if origin.number in team), [])
         for submission, earlier in self.missing.items():
             same_upload = origin.upload and origin.upload == earlier.upload

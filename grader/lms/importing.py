@@ -87,7 +87,7 @@ class _Contents:
         return found
 
     def require_this_lab(self, download: Path, found: list[str | None]) -> None:
-        """A few students upload the wrong file. When most have, it is the wrong download."""
+        """Refuses a download in which most notebooks are of another lab."""
         others = Counter(lab for lab in found if lab not in (None, self.lab))
         ours = found.count(self.lab)
         if others.total() > ours:

@@ -106,7 +106,7 @@ def _from_canvas(entries: list[Entry], roster: Roster) -> list[OwnedFile | str]:
 
 
 def _from_folder(entry: Entry, lab: str, labs: Collection[str]) -> OwnedFile | str:
-    """STUDENT/files, STUDENT/LAB/files, or STUDENT.ipynb with perhaps the lab in its name."""
+    """Finds the owner in STUDENT/files, STUDENT/LAB/files, STUDENT.ipynb or STUDENT_LAB.ipynb."""
     name, *rest = entry.parts
     if not rest:
         stem, _, kind = name.rpartition(".")

@@ -15,7 +15,7 @@ _DATE_OR_NONE = re.compile(r"-|.{0,40}\d{4}.{0,40}\d[:.h]\d\d.{0,12}")
 
 
 def ready_for_upload(sheet: Sheet, marks: Collection[int]) -> list[str]:
-    """`marks` are the columns that were filled in. Returns what to tell the instructor."""
+    """Prepares a sheet whose columns `marks` are filled in. Returns what to tell the instructor."""
     _restore_decimal_points(sheet, marks)
     if not sheet.is_worksheet:
         why = "Canvas would turn a note such as 1,2 into a number"
@@ -39,7 +39,7 @@ def ready_for_upload(sheet: Sheet, marks: Collection[int]) -> list[str]:
 
 
 def _last_graded_column(sheet: Sheet, grade: int) -> int | None:
-    """A worksheet ends with "Last modified (grade)", and then the columns of feedback."""
+    """Finds a worksheet's "Last modified (grade)", which is just before the feedback columns."""
     dates = [
         number
         for number in range(grade + 1, len(sheet.header))

@@ -85,9 +85,9 @@ def _moodle_folders(
 def _for_canvas(
     attempts: Attempts, lab: Lab, enrollment: Enrollment, summary: str, page: str
 ) -> dict[str, str | bytes]:
-    """Canvas wants the newest upload's number, and gives our file that upload's name.
+    """The feedback as a file of the same kind as the student's newest upload, by its name.
 
-    A page called lab1.ipynb opens nowhere, so it travels inside a file of the upload's own kind.
+    Canvas renames our file after that upload, and a web page called lab1.ipynb would open nowhere.
     """
     uploads = [(own, each) for own in enrollment.own for each in attempts[own].attempts]
     newest = max(uploads, key=lambda upload: upload[1].origin.upload, default=None)

@@ -46,7 +46,7 @@ class Sheet:
         return [row[found[0]].strip() if found else "" for row in self.rows]
 
     def drop(self, columns: list[int]) -> list[str]:
-        """Returns their titles."""
+        """Removes these columns, and returns their titles."""
         titles = [self.header[number] for number in columns]
         for row in (self.header, *self.rows):
             row[:] = [cell for number, cell in enumerate(row) if number not in columns]
@@ -62,7 +62,7 @@ class Sheet:
 
 
 def read_sheet(path: Path, known_title: str = "") -> Sheet:
-    """`known_title` finds the header of a sheet in another language."""
+    """Reads a sheet. In another language, `known_title` tells which row is the header."""
     if path.stat().st_size > MAX_BYTES:
         raise CourseError(f"{path.name} is over the size limit of {MAX_BYTES // 10**6} MB.")
     titles = {*_KNOWN_TITLES, plain(known_title)} - {""}

@@ -78,7 +78,7 @@ def _objection(placed: OwnedFile, file: Entry) -> str:
 
 
 def _write(file: Entry, folder: Path) -> str:
-    """Returns why it could not be written, if so."""
+    """Writes one file. If that fails, it returns the reason."""
     inside = Path(*map(shortened, file.parts))
     if len(bytes(inside)) > _MAX_PATH_BYTES:
         return "it lies too deep in folders"

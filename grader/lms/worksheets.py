@@ -68,7 +68,7 @@ class StatedLateness:
 
 
 def _learn_lateness(attempts: list[Attempt], said: Attempt) -> None:
-    """A row speaks of the upload that was the newest when the sheet was downloaded."""
+    """Stores each row's lateness with the upload that was the newest when the sheet was made."""
     for attempt in reversed(attempts):
         if said.modified and attempt.modified:
             is_about = said.modified >= attempt.modified
@@ -135,5 +135,5 @@ def _listed(worksheet: Worksheet, origins: Iterable[Origin]) -> list[Origin]:
 
 
 def _has_participants(worksheet: Worksheet, listed: list[Origin]) -> bool:
-    """A participant's number proves the assignment. Groups are the same in every one."""
+    """Whether any of this work is one student's. Unlike a group, that proves the assignment."""
     return not all(worksheet.is_group(origin.name) for origin in listed)

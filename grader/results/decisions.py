@@ -13,7 +13,7 @@ from grader.store.store import Store
 
 @contextmanager
 def reporting_changes(store: Store, labs: Sequence[Lab]) -> Iterator[list[str]]:
-    """Holds these labs while the block changes the store, and then fills the list with the news."""
+    """Locks these labs while the block changes the store, and then lists what has changed."""
     news: list[str] = []
     with ExitStack() as held:
         for lab in labs:
@@ -33,7 +33,7 @@ def reporting_changes(store: Store, labs: Sequence[Lab]) -> Iterator[list[str]]:
 
 
 def _settle(store: Store, lab: Lab, before: dict[tuple[str, str], str]) -> Iterator[str]:
-    """Brings all that repeats a mark up to date, and yields a line for each that has moved."""
+    """Updates penalties and feedback after a change, and yields a line for each mark that moved."""
     store.attempts(lab.id).sync()
     marks = LabMarks(store, lab)
     with store.transaction():

@@ -52,10 +52,10 @@ def feedback_page(store: Store, lab: Lab, mark: Mark) -> str:
     unreadable = mark.status == Status.UNGRADABLE
     parts = {} if unreadable else {part.id: part for part in _parts(store, lab, mark)}
     if unreadable or mark.by_hand:
-        blocks = [FeedbackSection(part, []) for part in parts.values()]
+        sections = [FeedbackSection(part, []) for part in parts.values()]
     else:
         path = notebook_of(store.course.directory, "autograded", lab.id, mark.student)
-        blocks = _blocks(read_notebook(path), parts)
+        sections = _sections(read_notebook(path), parts)
     return render(
         "feedback.html",
         lab=lab,
@@ -63,7 +63,7 @@ def feedback_page(store: Store, lab: Lab, mark: Mark) -> str:
         who=mark.name or mark.student,
         unreadable=unreadable,
         parts=parts.values(),
-        blocks=blocks,
+        sections=sections,
     )
 
 
@@ -92,9 +92,9 @@ def _parts(store: Store, lab: Lab, mark: Mark) -> Iterator[GradedPart]:
         yield part
 
 
-def _blocks(notebook: NotebookNode, parts: dict[str, GradedPart]) -> list[FeedbackSection]:
-    """An exercise's block holds its solution cell and its test cell."""
-    blocks: list[FeedbackSection] = []
+def _sections(notebook: NotebookNode, parts: dict[str, GradedPart]) -> list[FeedbackSection]:
+    """Divides the notebook into sections. An exercise's has its solution cell and its test cell."""
+    sections: list[FeedbackSection] = []
     graded: dict[str, FeedbackSection] = {}
     viewer = Viewer()
     for cell in notebook.cells:
@@ -105,10 +105,10 @@ def _blocks(notebook: NotebookNode, parts: dict[str, GradedPart]) -> list[Feedba
         if name in graded:
             graded[name].cells.append(shown)
             continue
-        blocks.append(FeedbackSection(parts.get(name), [shown]))
+        sections.append(FeedbackSection(parts.get(name), [shown]))
         if name in parts:
-            graded[name] = blocks[-1]
-    return blocks
+            graded[name] = sections[-1]
+    return sections
 
 
 def _shown(cell: NotebookNode, viewer: Viewer, is_test: bool) -> ShownCell:

@@ -47,7 +47,7 @@ def load_system_libraries() -> None:
 
 
 def enter(scratch: Path) -> Path:
-    """Returns the scratch folder's path as seen from inside."""
+    """Enters the jail, and returns the scratch folder's path as seen from inside."""
     os.chown(scratch, NOBODY, NOBODY)
     os.chroot(scratch.parents[1])
     os.chdir("/")

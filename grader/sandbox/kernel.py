@@ -18,7 +18,7 @@ def call(function: str, *arguments: int | bytes | None) -> int:
 
 
 def give_up_privileges() -> None:
-    """After this even root cannot raise its limits, and the process dies with its parent."""
+    """Stops even root from raising its limits, and has the process die with its parent."""
     call("capset", struct.pack("Ii", _CAPABILITY_VERSION_3, 0), bytes(24))
     call("prctl", PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
     call("prctl", PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)

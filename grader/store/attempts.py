@@ -24,7 +24,7 @@ HISTORIES = Records("history", History)
 
 
 class Attempts:
-    """What changes them must hold the lab's lock, which `Store.changing` takes."""
+    """One lab's attempts. To change them, first take the lab's lock with `Store.changing`."""
 
     def __init__(self, course: CourseDirectory, gradebook: Gradebook, lab: str) -> None:
         self.course, self.gradebook, self.lab = course, gradebook, lab

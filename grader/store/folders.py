@@ -42,7 +42,7 @@ def is_system_file(name: str) -> bool:
 
 
 def files_in(folder: Path) -> list[Path]:
-    """Regular files only: a link could point at the solutions. Notebooks come first."""
+    """A folder's files, with notebooks first. Links are left out: one could point at a solution."""
     found = []
     for parent, folders, names in os.walk(folder):
         folders[:] = [name for name in folders if not is_system_file(name)]

@@ -91,7 +91,7 @@ class History:
 
     @property
     def counting(self) -> Attempt:
-        """A blank one, if nothing was handed in."""
+        """The attempt that counts, or a blank one if nothing was handed in."""
         return self.attempts[self.counts - 1] if self.counts else Attempt()
 
     @property

@@ -113,5 +113,5 @@ def as_id(text: str) -> str:
 
 
 def comparable(id_: str) -> str:
-    """A spreadsheet drops leading zeros, and people change the case."""
+    """An id without case and leading zeros, which people and spreadsheets change."""
     return as_id(id_).casefold().lstrip("0") if id_.isdigit() else as_id(id_).casefold()

@@ -48,7 +48,7 @@ class MergedMark:
     merged: dict[str, int] = field(default_factory=dict)  # browser -> its last edit taken in
 
     def is_all_of(self, cell: CellMark) -> bool:
-        """Nobody has changed the score or the comment since."""
+        """Whether the gradebook still has this score and this comment."""
         return (self.score, self.comment) == (cell.typed, cell.comment)
 
     def explains(self, cell: CellMark) -> bool:

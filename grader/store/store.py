@@ -23,7 +23,7 @@ _ROSTER = Records("roster", Roster)
 
 
 class Store:
-    """What is written takes effect at the end of a `transaction`."""
+    """A course's roster, attempts, marks and settings. Writes are saved by a `transaction`."""
 
     def __init__(self, course: Course, gradebook: Gradebook) -> None:
         self.course, self.gradebook = course, gradebook
@@ -92,7 +92,7 @@ class Store:
 
 @contextmanager
 def open_store(course: Course) -> Iterator[Store]:
-    """A course of an earlier release is brought up to date first."""
+    """Opens the course's store. That of an earlier release is migrated first."""
     with open_gradebook(course.directory) as gradebook:
         migrate(course, gradebook)
         if not (course.root / SEED_FILE).exists() and any(

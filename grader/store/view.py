@@ -13,7 +13,7 @@ def student_names(gradebook: Gradebook) -> dict[str, str]:
 
 
 def name_student(gradebook: Gradebook, student: str, name: str, email: str = "") -> None:
-    """A first name was typed by a person, so such a name stays."""
+    """Writes a student's name to the gradebook, unless a person has typed one there."""
     record = gradebook.db.get(Student, student) or Student(id=student)
     if not record.first_name:
         # Formgrader does not escape a name, and prints a missing one as "None".

@@ -35,7 +35,7 @@ def chosen_experts(model: MoEModel, page: Tensor, layer: int = -1) -> Tensor:
 
 
 def audit(arm: Arm, baseline: Arm) -> list[Finding]:
-    """`arm` has a router from the notebook."""
+    """Checks that an arm with a student's router kept the challenge's rules."""
     arm, baseline = paired({"arm": arm, "baseline": baseline}).values()
     return [_training(arm.first, baseline.first), _compute(arm, baseline), _causality(arm)]
 

@@ -56,7 +56,7 @@ def train(
 
 
 class _AnyBatch(TorchFunctionMode):
-    """A right get_batch may return slices, or int32, which a right loss_fn may not expect."""
+    """Gives batches one layout and type, since a right `get_batch` may return slices or int32."""
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         args = [a.long() if isinstance(a, Tensor) and a.dtype == torch.int32 else a for a in args]

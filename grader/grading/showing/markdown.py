@@ -69,7 +69,7 @@ _FOR_CELLS, _FOR_REMARKS = _parser(), _parser(html=False, breaks=True)
 
 @lru_cache(maxsize=256)  # a class's notebooks share most of their text
 def unsafe_html(markdown: str) -> str:
-    """Still to be sanitised."""
+    """Renders Markdown. The result still has to be sanitised."""
     return _FOR_CELLS.render(markdown)
 
 

@@ -34,7 +34,10 @@ _IMAGE_TAG = re.compile(r"(<img\s[^<>]*?)/?>", re.I)
 
 
 def sanitised(html: str, picture: Callable[[str], str | None]) -> str:
-    """`picture` turns an image's address into a data URI, or into None if it is not at hand."""
+    """Makes HTML safe.
+
+    `picture` turns an image's address into a data URI, or None if it is absent.
+    """
     notes = [
         f"An element <{tag}> is not shown." for tag in sorted(set(_ACTIVE.findall(html.lower())))
     ]

@@ -74,7 +74,10 @@ def _alike(
     given: Runs,
     bar: MatchThreshold,
 ) -> Iterator[Match]:
-    """What the lab itself gives is no evidence. Who matches an original is listed under it."""
+    """Finds similar texts, ignoring what the lab itself gives.
+
+    A copy of one of the `originals`, such as the model answer, is listed under that original.
+    """
     runs = {student: runs_of(text) - given for student, text in answers.items()}
     runs = {student: own for student, own in runs.items() if len(own) >= bar.runs}
     for title, text in originals.items() if runs else ():

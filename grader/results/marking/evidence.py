@@ -33,6 +33,6 @@ def outputs_of(student_cells: Sequence[StudentCell], viewer: Viewer) -> Iterator
 
 
 def relevant(question: Question, figures: Sequence[RunOutput]) -> list[int]:
-    """The places of those that the mark scheme names, or else of all."""
+    """The positions of the outputs that the mark scheme names, or else of all outputs."""
     named = [n for n, each in enumerate(figures) if any(bit in each.code for bit in question.show)]
     return named or list(range(len(figures)))

@@ -60,7 +60,10 @@ class EditContext:
         self._sorts = {n.id: self.sort(n) for n in trace.values if isinstance(n, ast.Name)}
 
     def _matters(self, node: ast.expr) -> bool:
-        """An edit to code that did not run, or only words a message, cannot mend the case."""
+        """Whether an edit here could help.
+
+        Code that did not run, or only words a message, cannot.
+        """
         for ancestor in self.ancestors(node):
             match ancestor:
                 case ast.Raise() | ast.JoinedStr():
@@ -87,7 +90,7 @@ class EditContext:
         return [argument.arg for f in functions for argument in f.args.args]
 
     def variables(self, node: ast.AST, *sorts: str) -> list[str]:
-        """Names that could stand here: of these sorts, or never read, so of no known sort."""
+        """The variables that could stand here: those of these types, and those of no known type."""
         ancestors = list(self.ancestors(node))
         function = next((f for f in reversed(ancestors) if isinstance(f, ast.FunctionDef)), node)
         stored = (n for n in ast.walk(function) if isinstance(getattr(n, "ctx", None), ast.Store))

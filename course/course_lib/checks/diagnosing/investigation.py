@@ -95,7 +95,7 @@ class Investigate:
             return Findings(places, ast.unparse(program.tree))
 
     def run(self, runner: Runner) -> Findings:
-        """Finding nothing costs the student no more than the diagnosis."""
+        """Runs the task. If it finds nothing, the student loses only the diagnosis."""
         try:
             match runner(self):
                 case {"places": list(places), "repaired": str(repaired), "effort": str(effort)}:

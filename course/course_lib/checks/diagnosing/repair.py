@@ -71,7 +71,7 @@ def _edits(context: EditContext) -> Iterator[Edit]:
 
 
 def _passes(run: Run, cases: list[int]) -> bool:
-    """A case that catches one edit is likely to catch the next, so it moves to the front."""
+    """Whether an edit passes every case. A case that it fails is tried first the next time."""
     for case in cases:
         if not run(case).is_right:
             cases.remove(case)

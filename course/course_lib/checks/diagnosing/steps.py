@@ -35,5 +35,5 @@ def effort_of(tree: ast.AST, right_answers: Sequence[Collection[int]]) -> str:
 
 
 def _enough_of(n_steps: int) -> int:
-    """A long answer has a few steps in common with almost any code."""
+    """How many shared steps are enough. A long answer shares a few with almost any code."""
     return 2 if n_steps <= 4 else max(3, n_steps // 5)

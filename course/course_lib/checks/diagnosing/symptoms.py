@@ -88,7 +88,7 @@ def unused_arguments(findings: Findings) -> Iterator[Diagnosis]:
 
 
 def first_wrong_part(answer: Comparison) -> Iterator[Diagnosis]:
-    """Clauses with a symptom each bring in one more part, so the first that fails finds it."""
+    """Reports the symptom of the first failing clause that has one, which names the wrong part."""
     failed = (c for c in answer.exercise.clauses if c.symptom and answer.wrong_in(c))
     if not (clause := next(failed, None)):
         return

@@ -55,7 +55,10 @@ def grade_notebook(
     supervisor: Supervisor,
     outlasted: dict[bytes, float] | None = None,
 ) -> dict[str, Result]:
-    """`outlasted` has the seconds that were too few for a statement's code, and is added to."""
+    """Grades each test.
+
+    `outlasted` remembers the time limits that slow statements have exceeded.
+    """
     sources = [cell.source for cell in cells if cell.kind == "code"]
     notebook = _Notebook(sources, [test.name for test in tests], supervisor)
     notebook.outlasted = {} if outlasted is None else outlasted
@@ -103,7 +106,7 @@ class _Notebook:
             for number, cell in enumerate(self.first_plan.cells)
             for position, statement in enumerate(cell.statements)
         }
-        self.surveyed: list[_CellRun] = []
+        self.cell_runs: list[_CellRun] = []
         self.outlasted: dict[bytes, float] = {}
 
     def grade(self, test: Test) -> Result | None:
@@ -111,7 +114,7 @@ class _Notebook:
 
         Returns None if it is never defined, and no failing cell is to blame.
         """
-        result, survey = self._best(test), self.surveyed[0]
+        result, survey = self._best(test), self.cell_runs[0]
         after = survey.defined_at.get(test.name, (-1, 0))[0]
         failing = [cell for cell in sorted(survey.failures) if cell > after]
         blamed = [cell for cell in failing if has_answer(test.name, self.sources[cell])]
@@ -127,7 +130,7 @@ class _Notebook:
     def _best(self, test: Test) -> Result | None:
         name, best = test.name, None
         for cell_run in self._cell_runs():
-            for until in self._moments(name, cell_run):
+            for until in self._steps_to_try_at(name, cell_run):
                 result = self._try(test, cell_run.plan, until)
                 if best is None or result.share > best.share:
                     best = result
@@ -145,10 +148,10 @@ class _Notebook:
             cell_run = self._cell_run(1, replace(self.first_plan, seconds=ANSWER_SECONDS))
             yield cell_run
         if cell_run.failures:
-            yield self._cell_run(1 + slow, replace(cell_run.plan, lenient=True))
+            yield self._cell_run(2 if slow else 1, replace(cell_run.plan, lenient=True))
 
     def _cell_run(self, number: int, plan: Plan) -> _CellRun:
-        if number == len(self.surveyed):
+        if number == len(self.cell_runs):
             plan, found = self._supervised(plan, FindAnswers)
             try:
                 cell_run = _CellRun(
@@ -163,8 +166,8 @@ class _Notebook:
                 )
             except _MALFORMED:
                 raise Stopped(DISTURBED) from None
-            self.surveyed.append(cell_run)
-        return self.surveyed[number]
+            self.cell_runs.append(cell_run)
+        return self.cell_runs[number]
 
     def _supervised(self, plan: Plan, job: Callable[[Plan], Job]) -> tuple[Plan, Any]:
         """A statement that ends the process is set aside, and the job is run again without it."""
@@ -183,7 +186,7 @@ class _Notebook:
             plan = replace(plan, set_aside=plan.set_aside | culprits)
         raise Stopped(f"More than {2 * MAX_SET_ASIDE} of their statements hang or crash.")
 
-    def _moments(self, name: str, cell_run: _CellRun) -> list[Step | None]:
+    def _steps_to_try_at(self, name: str, cell_run: _CellRun) -> list[Step | None]:
         if name not in cell_run.defined_at:
             return []
         start = cell_run.defined_at[name]
@@ -214,7 +217,7 @@ class _Notebook:
             found = self._supervised(plan, job)[1]
             try:
                 uses.append(
-                    [PlaceholderUse(*(text[:300] + "" for text in use)) for use in found["uses"]]
+                    [PlaceholderUse(*(str(text)[:300] for text in use)) for use in found["uses"]]
                 )
                 return found["result"]
             except _MALFORMED:

@@ -26,7 +26,7 @@ class Dependencies:
 def dependencies(
     name: str, statements: Sequence[Statement], given: Collection[str]
 ) -> Dependencies:
-    """`given` are the names that stand-ins will supply."""
+    """Finds the statements that an answer may depend on. Stand-ins supply the names in `given`."""
     modules = {*PRELOADED}.union(*(s.stores for s in statements if s.kind == "import"))
     found: dict[Statement, None] = {}
     unknown, seen, pending = set(), {name, *given, "SEED"}, [name]

@@ -17,7 +17,7 @@ class Job(Protocol):
         """Import what the job needs, while the course's files can still be read."""
 
     def __call__(self, announce: Announce) -> Any:
-        """The result is plain JSON."""
+        """Runs the job, and returns plain JSON."""
 
 
 # Runs a job in another process, and returns its result or raises Interrupted.

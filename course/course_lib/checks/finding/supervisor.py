@@ -44,7 +44,7 @@ class _Forwarded(io.StringIO):
 
 
 def carry_out(job: Job, report: BinaryIO) -> None:
-    """The worker's side. `report` is not buffered."""
+    """Runs a job in the worker, and writes its progress to `report`, which is not buffered."""
 
     def send(**message: Any) -> None:
         report.write(json.dumps(message).encode() + b"\n")

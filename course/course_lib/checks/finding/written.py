@@ -83,7 +83,7 @@ def describe(release: Sequence[Cell], questions: Collection[str]) -> ReleasedTex
 
 
 def find_written(cells: Sequence[Cell], versions: Sequence[ReleasedText]) -> Written:
-    """`versions` are all that a student may have been given, with today's first."""
+    """Finds the written answers. `versions` are the lab's texts so far, with today's first."""
     questions = versions[0]["questions"]
     asked = [
         (name, question)

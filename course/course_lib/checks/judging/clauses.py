@@ -65,7 +65,7 @@ def _only_in_form(comparison: Comparison, mismatch: Mismatch) -> bool:
 
 
 def _met_despite_errors(comparison: Comparison, clause: Clause, mismatches: list[Mismatch]) -> bool:
-    """An error in one kind of case is charged once, to the clause that is about that kind."""
+    """Whether a clause counts as met because another clause is already charged for its errors."""
     kinds = {
         comparison.kind(mismatch) for mismatch in mismatches if not comparison.was_seen(mismatch)
     }

@@ -27,7 +27,7 @@ NO_SLIPS = Slips()
 
 
 def slips_among(answer: Comparison, mistakes: Sequence[Sequence[Facts]]) -> Slips:
-    """`mistakes` holds what each of some catalogued mistakes shows on the same cases."""
+    """Finds which faults these known mistakes explain, given what each shows on the same cases."""
 
     def explained_by(test: Callable[[Mismatch, Facts], bool]) -> set[Mismatch]:
         return {

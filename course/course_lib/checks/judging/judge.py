@@ -26,7 +26,7 @@ def judge(
     slips: Slips = NO_SLIPS,
     is_attempt: bool = False,
 ) -> Result:
-    """Hidden cases count towards the mark, but only public ones are ever quoted."""
+    """Turns comparisons into a result. Hidden cases count, but only public ones are quoted."""
     if not public.wrong and not (hidden and hidden.wrong):
         return Result(name, 1.0, clauses=[(c.text, True) for c in public.exercise.clauses])
     whole = public + hidden if hidden else public

@@ -24,7 +24,7 @@ def standardised(x: Tensor) -> Tensor:
 
 
 def _linear(draw: Draw, n_in: int, n_out: int) -> Weights:
-    """Far larger than GPT-2's first weights, so that every bias and every transpose matters."""
+    """A random linear layer, large enough that every bias and every transpose matters."""
     return {"weight": gaussian(draw, n_in, n_out, std=n_in**-0.5), "bias": gaussian(draw, n_out)}
 
 

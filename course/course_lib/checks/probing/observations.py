@@ -21,7 +21,7 @@ Observation = dict[str, Any]  # {"observed": ...} or {"error": ...}, as plain va
 def observe(
     exercise: Exercise, function: Callable, home: dict[str, Any], case: Case
 ) -> Observation:
-    """`home` is the notebook's globals."""
+    """Runs the probe on one case, and notes what it saw or its error. `home` is the globals."""
     try:
         return {"observed": to_plain(run_probe(exercise, function, case))}
     except (Exception, SystemExit) as error:

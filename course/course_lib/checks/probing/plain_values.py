@@ -76,7 +76,7 @@ def as_numbers(value: Any) -> np.ndarray | None:
 
 
 def same(got: Any, expected: Any, tolerance: float) -> bool:
-    """Shapes must agree too: nothing is broadcast, except that [x] passes for x."""
+    """Whether two plain values agree within a tolerance. Shapes must too, but [x] passes for x."""
     if isinstance(expected, str | bool):
         return type(got) is type(expected) and got == expected
     a, b = as_numbers(got), as_numbers(expected)

@@ -33,7 +33,7 @@ def choose_device(name: str) -> torch.device:
 
 
 def precision_on(device: torch.device, asked: str = "auto") -> str:
-    """`auto` is bf16 only where the hardware has it: emulated, it is far slower than fp32."""
+    """The precision to train in. `auto` is bf16 only in hardware: emulated, it is far slower."""
     if asked != "auto":
         return asked
     if device.type == "cuda":
