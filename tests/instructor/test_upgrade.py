@@ -9,6 +9,7 @@ from nbformat.v4 import new_code_cell, new_markdown_cell
 
 from course_lib.checks.finding.cells import undefined_names
 from course_lib.earlier_editions import with_current_imports
+from course_lib.files import write_atomically
 from grader.authoring import upgrade
 from grader.authoring.distribution import course_files, tree
 from grader.authoring.labs import read_notebook
@@ -138,6 +139,16 @@ def test_only_what_the_instructor_left_alone_is_replaced(course, next_release):
     assert "# new" not in (course / "exercises/null_copies/probe.py").read_text()
     assert not (course / "source/lab1/lab1.ipynb").exists()
     assert len(plan.kept) == 3 and not upgrade.plan_upgrade(course).writes
+
+
+def test_a_guide_that_the_release_has_dropped_goes_unless_it_was_edited(course):
+    old = {"docs/dropped.md": b"Old.", "docs/annotated.md": b"Old."}
+    ShippedRecord.of(course_files() | old).save(course)
+    for path, content in (old | {"docs/annotated.md": b"Mine.", "docs/own.md": b"Old."}).items():
+        write_atomically(course / path, content)
+    upgrade.plan_upgrade(course).apply(course)
+    assert not (course / "docs/dropped.md").exists()
+    assert (course / "docs/annotated.md").exists() and (course / "docs/own.md").exists()
 
 
 def test_an_upgrade_that_would_not_build_changes_nothing(

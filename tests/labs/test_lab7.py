@@ -26,7 +26,6 @@ from support import (
     graded,
     hidden_test,
     notebook,
-    solved,
     wrong,
 )
 
@@ -54,18 +53,6 @@ def test_the_solution_runs_on_the_real_weights(tmp_path):
     assert sum("image/png" in output.get("data", {}) for output in outputs) == 6
     require_no_secret_on_its_page(content)
     assert not [output for output in outputs if output.get("name") == "stderr"]
-
-
-@pytest.mark.slow
-def test_with_no_network_the_exercises_work_and_the_demonstrations_say_why_not(
-    tmp_path, monkeypatch
-):
-    monkeypatch.setenv("LMCOURSE_CACHE", str(tmp_path / "empty"))
-    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
-    content = solved("lab7", SelfAttention=wrong("SelfAttention", "unscaled"))
-    text = text_of(outputs_of(content, tmp_path))
-    assert "lab7: 6 of 7 exercises pass." in text
-    assert text.count(f"save it here as {tmp_path}/empty/distilgpt2/model.safetensors") == 5
 
 
 def test_a_damaged_file_is_fetched_again_and_a_wrong_one_is_not_used(tmp_path, monkeypatch):

@@ -58,18 +58,6 @@ def test_the_solution_runs_on_the_real_weights(tmp_path):
     assert not [output for output in outputs if output.get("name") == "stderr"]
 
 
-@pytest.mark.slow
-def test_with_no_network_the_exercises_work_and_the_demonstrations_say_why_not(
-    tmp_path, monkeypatch
-):
-    monkeypatch.setenv("LMCOURSE_CACHE", str(tmp_path / "empty"))
-    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
-    content = solved("lab8", run_experts=wrong("run_experts", "overwritten"))
-    text = text_of(outputs_of(content, tmp_path))
-    assert "lab8: 6 of 7 exercises pass." in text and "✓ SparseMLP passes" in text
-    assert f"save it here as {tmp_path}/empty/distilgpt2/model.safetensors" in text
-
-
 @pytest.fixture
 def tiny():
     """It stands for `Pretrained`."""

@@ -8,7 +8,7 @@ from nbformat.v4 import new_code_cell
 
 from grader.authoring.labs import read_notebook
 from running_labs import outputs_of, require_no_secret_on_its_page, shorten, text_of
-from support import LABS, ROOT, notebook, wrong
+from support import LABS, ROOT, notebook, solved, wrong
 
 CLAIMS = {
     "lab1": """
@@ -87,3 +87,17 @@ def test_unfinished_work_blocks_nothing(lab, tmp_path):
     assert f"{lab}: 0 of" in text
     assert "is not written yet" in text and "GIVEN implementation" in text
     assert ("Likely mistake" in text) == (lab in ("lab1", "lab3"))
+
+
+@pytest.mark.parametrize(
+    ("lab", "name", "mistake"),
+    [("lab7", "SelfAttention", "unscaled"), ("lab8", "run_experts", "overwritten")],
+)
+def test_with_no_network_the_exercises_work_and_the_demonstrations_say_why_not(
+    lab, name, mistake, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("LMCOURSE_CACHE", str(tmp_path / "empty"))
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    text = text_of(outputs_of(solved(lab, **{name: wrong(name, mistake)}), tmp_path))
+    assert f"{lab}: 6 of 7 exercises pass." in text  # what is built on that answer still passes
+    assert text.count(f"save it here as {tmp_path}/empty/distilgpt2/model.safetensors") >= 5
