@@ -5,7 +5,6 @@ import os
 import shutil
 import tempfile
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 
 from nbclient import NotebookClient
@@ -32,20 +31,21 @@ def with_demonstrations(lab: Lab, say: Callable[[str], None]) -> NotebookNode:
     released, solved = (read_notebook(lab.release / lab.source.name) for _ in range(2))
     for cell in solved.cells:
         cell.source = lab.answers.get(grade_id(cell), cell.source)
-    with suppress(CourseError):
-        return add_outputs(lab, released, read_notebook(_kept_run(lab, solved)))
-    say(f"Running {lab.id}, for its figures.")
-    _run(lab, solved)
-    for earlier in (lab.root / KEPT_RUNS / lab.id).glob("*.ipynb"):
-        earlier.unlink()
-    write_atomically(_kept_run(lab, solved), notebook_bytes(solved))
-    return add_outputs(lab, released, solved)
+    try:
+        solved = read_notebook(_kept_run(lab, solved))
+    except CourseError:  # there is none, or it is damaged
+        say(f"Running {lab.id}, for its figures.")
+        _run(lab, solved)
+        shutil.rmtree(lab.root / KEPT_RUNS / lab.id, ignore_errors=True)
+        write_atomically(_kept_run(lab, solved), notebook_bytes(solved))
+    _copy_outputs(lab, solved, released)
+    return released
 
 
-def add_outputs(lab: Lab, released: NotebookNode, solved: NotebookNode) -> NotebookNode:
+def _copy_outputs(lab: Lab, solved: NotebookNode, released: NotebookNode) -> None:
     """Copies what the demonstrations showed, and nothing from an exercise's own cells."""
     for cell, ran in zip(_code_cells(released), _code_cells(solved), strict=True):
-        if not grade_id(cell) and "summary(" not in cell.source:
+        if not grade_id(cell) and f'summary("{lab.id}")' not in cell.source:
             cell.outputs = [output for output in ran.outputs if _is_for_readers(output)]
     texts = (
         (f"The output of cell {number} of {lab.source}", text, False)
@@ -55,7 +55,6 @@ def add_outputs(lab: Lab, released: NotebookNode, solved: NotebookNode) -> Noteb
         if isinstance(text, str)
     )
     refuse_answers_in(lab, released.cells, list(texts))
-    return released
 
 
 def _code_cells(notebook: NotebookNode) -> list[NotebookNode]:
