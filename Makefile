@@ -12,7 +12,7 @@ lab: setup
 	$(BIN)/lmcourse lab
 
 test: test-tools
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 test-fast: test-tools
 	$(BIN)/pytest -n 2 --dist loadfile -m "not slow"

@@ -21,7 +21,12 @@ from support import ROOT, run  # noqa: E402
 put_own_programs_first()
 
 
+# These start first, so that no core is left waiting for one of them at the end.
+LONGEST_FILES = "test_notebooks.py", "test_install.py", "test_lab6.py"
+
+
 def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.path.name not in LONGEST_FILES)
     for item in items:
         if "browser" in item.fixturenames:
             item.add_marker(pytest.mark.slow)

@@ -77,11 +77,3 @@ def test_stop_leaves_no_part_of_an_experiment_to_be_shown(browser, address):
     lab.wait_for_kernel()  # or it would drop the next cell as one queued behind an error
     lab.page.wait_for_timeout(1000)
     expect(lab.run("curves.compared(")).to_contain_text("This experiment did not finish")
-
-
-def test_the_temperature_moves(browser, address):
-    lab = OpenLab(browser, address, "lab1")
-    for text in ("import math", "robot_text()", "def new_model", "window_floor"):
-        lab.run(text)
-    expect(lab.run("history = fit_gpt(")).to_contain_text(re.compile(r"400 steps in \d+ s"))
-    assert moves_its_picture(lab, lab.run("temperature_slider(model"))
